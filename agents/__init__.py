@@ -1,0 +1,1 @@
+"""Agents that predict a card's next stop."""

@@ -1,0 +1,70 @@
+"""The vector environment in Stable-Baselines3's terms."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from stable_baselines3.common.vec_env import VecEnv
+from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvObs, VecEnvStepReturn
+
+from umsd_env import ENV_ID
+from umsd_env.arrays import Array
+from umsd_env.data import DataSource
+
+
+def make_vec_env(data: DataSource = None, num_envs: int = 256, **settings: Any) -> "BatchedVecEnv":
+    """An SB3 `VecEnv` of `UrbanMobility-v0`, taking the arguments of `gym.make`."""
+    return BatchedVecEnv(gym.make_vec(ENV_ID, num_envs, data=data, autoreset_mode="SameStep", **settings))
+
+
+class BatchedVecEnv(VecEnv):
+    """A shell over one same-step vector environment. Each info holds `true_stop` and `scored`."""
+
+    def __init__(self, env: gym.vector.VectorEnv[Any, Any, Any]) -> None:
+        self.env = env
+        super().__init__(env.num_envs, env.single_observation_space, env.single_action_space)
+
+    def reset(self) -> VecEnvObs:
+        observation: VecEnvObs = self.env.reset(seed=self._seeds[0])[0]
+        self._reset_seeds()
+        return observation
+
+    def step_async(self, actions: Array) -> None:
+        self._actions = actions
+
+    def step_wait(self) -> VecEnvStepReturn:
+        observation, rewards, ended, _, info = self.env.step(self._actions)
+        infos = [
+            {"true_stop": stop, "scored": scored, "TimeLimit.truncated": False}
+            for stop, scored in zip(info["true_stop"].tolist(), info["scored"].tolist(), strict=True)
+        ]
+        final = info["final_obs"]
+        for copy in np.flatnonzero(ended).tolist():
+            infos[copy]["terminal_observation"] = (
+                {key: batch[copy] for key, batch in final.items()} if isinstance(final, dict) else final[copy]
+            )
+        return observation, rewards.astype(np.float32), ended, infos
+
+    def close(self) -> None:
+        self.env.close()
+
+    def get_images(self) -> Sequence[Array | None]:
+        return self.env.render() or [None] * self.num_envs
+
+    def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
+        owner = self.env if hasattr(self.env, attr_name) else self.env.unwrapped
+        return [getattr(owner, attr_name) for _ in self._get_indices(indices)]
+
+    def set_attr(self, attr_name: str, value: Any, indices: VecEnvIndices = None) -> None:
+        setattr(self.env.unwrapped, attr_name, value)
+
+    def env_method(self, method_name: str, *args: Any, indices: VecEnvIndices = None, **kwargs: Any) -> list[Any]:
+        """Call a method that returns one row per copy, such as `action_masks`."""
+        rows = getattr(self.env, method_name)(*args, **kwargs)
+        return [rows[copy] for copy in self._get_indices(indices)]
+
+    def env_is_wrapped(
+        self, wrapper_class: type[gym.Wrapper[Any, Any, Any, Any]], indices: VecEnvIndices = None
+    ) -> list[bool]:
+        return [False for _ in self._get_indices(indices)]

@@ -1,0 +1,1 @@
+"""Scoring predictions, discovering structure, benchmarking and reporting."""

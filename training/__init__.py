@@ -1,0 +1,1 @@
+"""Training runs: the TransD start, the DQN, checkpoints and per-period embeddings."""

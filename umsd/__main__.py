@@ -1,0 +1,5 @@
+"""`python -m umsd`."""
+
+from umsd.cli import main
+
+main()

@@ -1,0 +1,5 @@
+"""`umsd import` and `umsd network`."""
+
+import typer
+
+commands = typer.Typer()

@@ -1,0 +1,5 @@
+"""`umsd simulate`."""
+
+import typer
+
+commands = typer.Typer()

@@ -1,0 +1,5 @@
+"""`umsd run`, and its steps on their own."""
+
+import typer
+
+commands = typer.Typer()

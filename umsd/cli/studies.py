@@ -1,0 +1,5 @@
+"""`umsd benchmark` and `umsd sensitivity`."""
+
+import typer
+
+commands = typer.Typer()

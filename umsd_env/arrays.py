@@ -1,0 +1,35 @@
+"""Operations on flat arrays that NumPy has no single call for."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+
+def run_starts(*keys: Array) -> Array:
+    """Mark each element that differs from the one before it in any key."""
+    starts = np.zeros(len(keys[0]), bool)
+    starts[:1] = True
+    for key in keys:
+        starts[1:] |= key[1:] != key[:-1]
+    return starts
+
+
+def rank_in_run(starts: Array) -> Array:
+    """Number the elements 0, 1, 2, ... afresh from each marked start."""
+    index = np.arange(len(starts))
+    return index - np.maximum.accumulate(np.where(starts, index, 0))
+
+
+def ranges(starts: Array, ends: Array) -> Array:
+    """Concatenate `range(start, end)` for each pair."""
+    lengths = ends - starts
+    return np.arange(lengths.sum()) + np.repeat(ends - np.cumsum(lengths), lengths)
+
+
+def chunks(offsets: Array, size: int = 1_000_000) -> list[slice]:
+    """Cut grouped rows into slices of about `size` that split no group. Group g is `offsets[g]:offsets[g + 1]`."""
+    cuts = np.unique(np.append(offsets[np.searchsorted(offsets, np.arange(0, offsets[-1], size))], offsets[-1]))
+    return [slice(int(start), int(end)) for start, end in zip(cuts[:-1], cuts[1:], strict=True)]

@@ -1,0 +1,61 @@
+"""The one cache folder: arrays built once, named by their inputs' content, and memory-mapped by every reader."""
+
+import hashlib
+import os
+from collections.abc import Callable, Iterable, Mapping
+from pathlib import Path
+
+import numpy as np
+from platformdirs import user_cache_path
+
+from umsd_env.arrays import Array
+from umsd_env.errors import UmsdError
+from umsd_env.files import scratch_folder
+
+CACHE_VERSION = 1
+"""Raise this when code changes what the same input is turned into."""
+
+
+def cache_root() -> Path:
+    """`$UMSD_CACHE`, else the platform's cache folder for umsd."""
+    return Path(os.environ.get("UMSD_CACHE") or user_cache_path("umsd")).resolve() / f"v{CACHE_VERSION}"
+
+
+def content_hash(files: Iterable[Path]) -> str:
+    """A SHA-256 over the files' names and bytes."""
+    total = hashlib.sha256()
+    for path in files:
+        with path.open("rb") as file:
+            total.update(path.name.encode() + hashlib.file_digest(file, "sha256").digest())
+    return total.hexdigest()
+
+
+def cached_folder(key: str, fill: Callable[[Path], object]) -> Path:
+    """The cache entry `key`, filled on first use. An entry appears whole or not at all, so runs can share it."""
+    entry = cache_root() / key
+    if not entry.is_dir():
+        cache_root().mkdir(mode=0o700, parents=True, exist_ok=True)
+        with scratch_folder(cache_root()) as scratch:
+            fill(scratch)
+            try:
+                scratch.rename(entry)
+            except OSError:
+                if not entry.is_dir():  # otherwise another process built the same entry first
+                    raise
+    return entry
+
+
+def cached_arrays(key: str | None, build: Callable[[], Mapping[str, Array]]) -> dict[str, Array]:
+    """The arrays that `build` returns, as read-only memory maps. Without a key they are built and not stored."""
+    if key is None:
+        return dict(build())
+
+    def fill(folder: Path) -> None:
+        for name, array in build().items():
+            np.save(folder / f"{name}.npy", array, allow_pickle=False)
+
+    entry = cached_folder(key, fill)
+    try:
+        return {path.stem: np.asarray(np.load(path, mmap_mode="r")) for path in entry.glob("*.npy")}
+    except (ValueError, EOFError) as error:
+        raise UmsdError(f"The cache entry {entry} is damaged. Delete it and it will be rebuilt.") from error

@@ -1,0 +1,60 @@
+"""The dynamics, written once for one copy of the environment or a batch of them."""
+
+from typing import Any
+
+import numpy as np
+
+from umsd_env.arrays import Array
+from umsd_env.data import DataSource, load_dataset
+from umsd_env.errors import UmsdError
+from umsd_env.graph import Position, VisitGraph
+from umsd_env.reward import Reward, RewardFunction
+from umsd_env.schedule import InOrder, Shuffled
+
+
+class Core:
+    """The task without its state, which is just a position in the graph per copy.
+
+    `UrbanMobilityEnv` documents the arguments.
+    """
+
+    def __init__(
+        self,
+        data: DataSource = None,
+        split: str = "train",
+        reward: RewardFunction | None = None,
+        shuffle: bool | None = None,
+        inferred_alightings: bool = False,
+    ) -> None:
+        self.dataset = load_dataset(data)
+        self.graph = VisitGraph(self.dataset, inferred_alightings)
+        self.n_stops = self.graph.n_stops
+        self.split = split
+        self.reward = reward or Reward()
+        self.shuffle = split == "train" if shuffle is None else shuffle
+        first, final = self.graph.episodes(split)
+        self.n_episodes = len(first)
+        self.n_targets = int(final.sum() - first.sum())
+
+    def schedule(self, n_copies: int, rng: np.random.Generator) -> Shuffled | InOrder:
+        """A new pass over the split's episodes."""
+        if self.shuffle:
+            return Shuffled(self.graph, self.split, n_copies, rng)
+        return InOrder(self.graph, self.split, n_copies)
+
+    def judge(self, target: Position, action: Any) -> tuple[Any, Any, Any]:
+        """The true stop at `target`, the reward for guessing `action`, and whether the episode ends there."""
+        true_stop = self.graph.stop[target]
+        reward = self.reward(action == true_stop, self.dataset.stops.km(action, true_stop))
+        return true_stop, reward, self.graph.ends_episode[target]
+
+    def check_actions(self, actions: Any, shape: tuple[int, ...]) -> Array:
+        """The actions as an integer array of this shape, or an error that says what is wrong with them."""
+        array = np.asarray(actions)
+        if array.shape != shape or array.dtype.kind not in "iu":
+            wanted = f"{shape[0]} integer actions" if shape else "one integer action"
+            raise UmsdError(f"Expected {wanted}; got {array.dtype} values of shape {array.shape}.")
+        if array.min() < 0 or array.max() >= self.n_stops:
+            wrong = array[(array < 0) | (array >= self.n_stops)].flat[0]
+            raise UmsdError(f"Action {wrong} is out of range: an action is a stop index, 0 to {self.n_stops - 1}.")
+        return array

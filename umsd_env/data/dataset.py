@@ -1,0 +1,148 @@
+"""A dataset in memory: stops and trips as flat arrays, with no card ids."""
+
+import os
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, fields, replace
+from datetime import date
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self, TypeAlias
+
+import numpy as np
+
+from umsd_env.arrays import Array, run_starts
+from umsd_env.cache import cached_arrays
+from umsd_env.geo import Plane
+
+NONE = -1
+"""Stands for a missing stop, time or line."""
+RAIL_MODES = ("metro", "subway", "rail", "train", "tram", "monorail")
+
+
+@dataclass(frozen=True, eq=False)
+class Stops:
+    """The rows of `stops.csv`, in file order. A stop's index is its action in the environment."""
+
+    ids: Array
+    names: Array
+    lat: Array
+    lon: Array
+    modes: Array
+    """Lower case, and empty where not given."""
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    @cached_property
+    def plane(self) -> Plane:
+        return Plane.around(self.lat, self.lon)
+
+    @cached_property
+    def xy(self) -> Array:
+        """Metres east and north on `plane`, shaped (n, 2)."""
+        return self.plane.to_xy(self.lat, self.lon)
+
+    @cached_property
+    def is_rail(self) -> Array:
+        return np.isin(self.modes, RAIL_MODES)
+
+    def km(self, a: Array | int, b: Array | int) -> Array:
+        """Straight-line distances between stops, by index. The arguments broadcast."""
+        distances: Array = abs(self._points_km[a] - self._points_km[b])
+        return distances
+
+    @cached_property
+    def _points_km(self) -> Array:
+        return (self.xy[:, 0] + 1j * self.xy[:, 1]) / 1000
+
+
+@dataclass(frozen=True, eq=False)
+class Trips:
+    """One element per leg, sorted by card, boarding time and `order`. All are int32 but `inferred`.
+
+    Cards are numbered from 0 in the order of their ids. Times are local, in seconds since `Dataset.origin`.
+    """
+
+    card: Array
+    board_stop: Array
+    board_time: Array
+    alight_stop: Array
+    alight_time: Array
+    """May be `NONE` although the stop is known, as when the alighting is inferred."""
+    inferred: Array
+    """Whether the alighting was computed from the next tap."""
+    line: Array
+    """An index into `Dataset.lines`."""
+    order: Array
+    """Ranks a card's trips by `seq`, then by row. It breaks ties in time."""
+
+    def __len__(self) -> int:
+        return len(self.card)
+
+    def __getitem__(self, rows: Array | slice) -> Self:
+        return type(self)(*(getattr(self, column.name)[rows] for column in fields(self)))
+
+    @cached_property
+    def card_offsets(self) -> Array:
+        """The trips of the c-th card present are `card_offsets[c]:card_offsets[c + 1]`."""
+        return np.append(np.flatnonzero(run_starts(self.card)), len(self))
+
+    @property
+    def arrival(self) -> Array:
+        """The alighting time where known, else the boarding time."""
+        return np.maximum(self.alight_time, self.board_time)
+
+
+@dataclass(frozen=True, eq=False)
+class Dataset:
+    """What `load_dataset` returns. It is immutable, so environments and threads share one."""
+
+    name: str
+    stops: Stops
+    trips: Trips
+    origin: date
+    """Times count from this midnight, a Monday's, which lies before the first service day."""
+    lines: Array = field(default_factory=lambda: np.array([], str))
+    """The names in the trips' `line` column."""
+    holidays: tuple[date, ...] = ()
+    synthetic: bool = False
+    accounting: Mapping[str, Any] = field(default_factory=dict)
+    """`rows_read`, `rows_used` and `rejected` (by reason), for the trips file."""
+    folder: Path | None = None
+    """Where the optional files are."""
+    digest: str | None = None
+    """The hash of the folder's files. Data that was changed in memory has none, and is not cached."""
+
+    @property
+    def n_cards(self) -> int:
+        return int(self.trips.card[-1]) + 1
+
+    def file(self, *names: str) -> Path | None:
+        """The first of these optional files that the dataset has."""
+        return next((self.folder / name for name in names if self.folder and (self.folder / name).is_file()), None)
+
+    def cached(self, name: str, build: Callable[[], Mapping[str, Array]]) -> dict[str, Array]:
+        """Arrays derived from this dataset, built once per content. `name` must tell apart all other inputs."""
+        return cached_arrays(self.digest and f"{name}-{self.digest}", build)
+
+    def with_trips(self, trips: Trips) -> Self:
+        """The same city with other trips, whose cards are numbered afresh."""
+        cards = (np.cumsum(run_starts(trips.card)) - 1).astype(np.int32)
+        return replace(self, trips=replace(trips, card=cards), digest=None)
+
+    def with_cards(self, keep: Array) -> Self:
+        """The same city with the cards that the mask `keep` selects."""
+        return self.with_trips(self.trips[keep[self.trips.card]])
+
+    def __deepcopy__(self, memo: object) -> Self:
+        return self
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        """A dataset that came from a folder pickles as its path, so that workers map the same cache."""
+        from umsd_env.data.load import load_dataset
+
+        return (load_dataset, (self.folder,)) if self.digest else super().__reduce_ex__(protocol)
+
+
+DataSource: TypeAlias = Dataset | str | os.PathLike[str] | None
+"""A dataset, its folder, or None for the built-in synthetic city."""

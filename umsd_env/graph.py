@@ -1,0 +1,143 @@
+"""The visit knowledge graph, stored so that a card's neighbourhood at any moment is a few array reads."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from gymnasium import spaces
+from numpy.lib.stride_tricks import sliding_window_view
+
+from umsd_env.arrays import Array, rank_in_run, ranges, run_starts
+from umsd_env.data import Dataset
+from umsd_env.data.periods import DAY, HOUR, service_day
+from umsd_env.errors import UmsdError
+from umsd_env.progress import track
+from umsd_env.tallies import MAX_COUNT, TALLIES, tally_older_visits
+from umsd_env.visits import ALIGHTING, Visits, alighting_is_visit, episode_ends, split_index, split_times, visit_chunks
+
+WINDOW = 64
+MAX_HOURS = 2**31 / HOUR
+
+Observation: TypeAlias = dict[str, Array]
+Position: TypeAlias = Any
+"""The index of the last visit seen, or an array of them. The visit to predict is at `position + 1`."""
+
+
+def observation_space(n_stops: int) -> spaces.Dict:
+    """The space of `VisitGraph.observe`."""
+    boxes: dict[str, spaces.Space[Any]] = {
+        "stops": spaces.Box(0, n_stops, (WINDOW,), np.int32),
+        "kinds": spaces.Box(0, ALIGHTING, (WINDOW,), np.int8),
+        "hours_ago": spaces.Box(0, MAX_HOURS, (WINDOW,), np.float32),
+        "hour": spaces.Box(0, 24, (1,), np.float32),
+        "weekday": spaces.Box(0, 6, (1,), np.int8),
+    }
+    for name, size in TALLIES.items():
+        boxes[f"{name}_stops"] = spaces.Box(0, n_stops, (size,), np.int32)
+        boxes[f"{name}_counts"] = spaces.Box(0, MAX_COUNT, (size,), np.int16)
+    return spaces.Dict(boxes)
+
+
+class VisitGraph:
+    """Every card's `visits` edges in time order. It is read-only and memory-mapped, so copies cost nothing.
+
+    Attributes:
+        stop, time, kind: One element per visit.
+        depth: How many edges the window holds at each visit.
+        ends_episode: Whether each visit is the last of its episode.
+        card_offsets: Card c's visits are `card_offsets[c]:card_offsets[c + 1]`.
+    """
+
+    def __init__(self, dataset: Dataset, inferred: bool = False) -> None:
+        self.dataset = dataset
+        self.inferred = inferred
+        self.n_stops = len(dataset.stops)
+        self._arrays = arrays = dataset.cached(f"graph-{inferred}", lambda: _build(dataset, inferred))
+        self.stop, self.time, self.kind = (arrays[name][WINDOW - 1 :] for name in ("stop", "time", "kind"))
+        self.depth, self.ends_episode = arrays["depth"], arrays["ends_episode"]
+        self.card_offsets = arrays["card_offsets"]
+        self._stops, self._times, self._kinds = (
+            sliding_window_view(arrays[name], WINDOW) for name in ("stop", "time", "kind")
+        )
+        self._tally_row = arrays["tally_row"]
+        self._tallies = {key: arrays[key] for name in TALLIES for key in (f"{name}_stops", f"{name}_counts")}
+        # Row d of each mask blanks the slots before a card's first visit, for a window of depth d.
+        filled = np.arange(WINDOW) >= WINDOW - np.arange(WINDOW + 1)[:, None]
+        self._stop_mask = np.where(filled, 0, self.n_stops).astype(np.int32)
+        self._kind_mask = filled.astype(np.int8)
+        self._hour_mask = (filled / HOUR).astype(np.float32)
+        self._hour = (np.arange(DAY) / HOUR).astype(np.float32)[:, None]
+        self._weekday = np.arange(7, dtype=np.int8)[:, None]
+
+    def observe(self, position: Position) -> Observation:
+        """The card's neighbourhood up to and including the visit at `position`, in fresh arrays."""
+        depth, now, row = self.depth[position], self.time[position], self._tally_row[position]
+        times = self._times[position]
+        hours_ago = (times[..., -1:] - times).astype(np.float32)
+        hours_ago *= self._hour_mask.take(depth, 0)
+        observation = {key: table.take(row, 0) for key, table in self._tallies.items()}
+        observation["stops"] = np.maximum(self._stops[position], self._stop_mask.take(depth, 0))
+        observation["kinds"] = self._kinds[position] * self._kind_mask.take(depth, 0)
+        observation["hours_ago"] = hours_ago
+        observation["hour"] = self._hour.take(now % DAY, 0)
+        observation["weekday"] = self._weekday.take(service_day(now) % 7, 0)
+        return observation
+
+    def episodes(self, split: str) -> tuple[Array, Array]:
+        """The first and the final position of the split's episodes, by card and time."""
+        first, final = self._arrays[f"episodes_{split_index(split)}"]
+        if len(first) == 0:
+            raise UmsdError(
+                f"The {split} split of {self.dataset.name} has no visit to predict: that takes a card with an earlier"
+                f" visit. The dataset has {len(self.stop):,} visits by {self.dataset.n_cards:,} cards."
+            )
+        return first, final
+
+    def positions(self, split: str) -> Array:
+        """The position before each of the split's targets, by card and time."""
+        return ranges(*self.episodes(split))
+
+    def card_at(self, position: Position) -> Array:
+        """The number of the card that a position belongs to."""
+        return np.asarray(np.searchsorted(self.card_offsets, position, side="right") - 1)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return VisitGraph, (self.dataset, self.inferred)
+
+
+def _build(dataset: Dataset, inferred: bool) -> dict[str, Array]:
+    n_stops, boundaries = len(dataset.stops), split_times(dataset, inferred)
+    n_visits = len(dataset.trips) + int(alighting_is_visit(dataset.trips, inferred).sum())
+    padded = {"stop": np.int32, "time": np.int32, "kind": np.int8}
+    plain = {"depth": np.uint8, "ends_episode": np.bool_, "tally_row": np.int32}
+    arrays: dict[str, Array] = {name: np.zeros(n_visits + WINDOW - 1, dtype) for name, dtype in padded.items()}
+    arrays |= {name: np.zeros(n_visits, dtype) for name, dtype in plain.items()}
+    parts: dict[str, list[Array]] = {"card_offsets": [np.zeros(1, np.int64)]}
+    for name, size in TALLIES.items():  # row 0 is the empty tally of every card that fits the window
+        parts[f"{name}_stops"] = [np.full((1, size), n_stops, np.int32)]
+        parts[f"{name}_counts"] = [np.zeros((1, size), np.int16)]
+    episodes: list[list[Array]] = [[], [], []]
+    start, n_tallies = 0, 1
+    for trips in track(visit_chunks(dataset.trips), "Building the visit graph"):
+        visits = Visits.of(trips, inferred)
+        rows = slice(start, start + len(visits.card))
+        new_card = run_starts(visits.card)
+        split = np.searchsorted(boundaries, visits.time, side="right")
+        for name in padded:
+            arrays[name][WINDOW - 1 :][rows] = getattr(visits, name)
+        arrays["depth"][rows] = np.minimum(rank_in_run(new_card) + 1, WINDOW)
+        arrays["ends_episode"][rows] = ends = episode_ends(visits, split)
+        parts["card_offsets"].append(start + 1 + np.flatnonzero(np.roll(new_card, -1)))
+
+        final = np.flatnonzero(ends)
+        opening = np.append(0, final[:-1] + 1)
+        first = np.where(new_card[opening], opening, opening - 1)
+        for index, found in enumerate(episodes):
+            found.append(start + np.stack([first, final])[:, (first < final) & (split[final] == index)])
+
+        outgrown, tables = tally_older_visits(visits, WINDOW, n_stops)
+        arrays["tally_row"][start + outgrown] = n_tallies + np.arange(len(outgrown))
+        for key, table in tables.items():
+            parts[key].append(table)
+        start, n_tallies = rows.stop, n_tallies + len(outgrown)
+    arrays |= {f"episodes_{index}": np.concatenate(found, axis=1) for index, found in enumerate(episodes)}
+    return arrays | {key: np.concatenate(pieces) for key, pieces in parts.items()}
