@@ -1,0 +1,46 @@
+"""Numbers and names as a reader sees them."""
+
+MISSING = "–"
+
+
+def count(value: float) -> str:
+    return f"{value:,.0f}"
+
+
+def counted(value: int, noun: str) -> str:
+    """Such as `1 card` or `1,200 cards`."""
+    return f"{count(value)} {noun}{'' if value == 1 else 's'}"
+
+
+def percent(share: float) -> str:
+    """A whole percentage that never rounds to none or all."""
+    if 0 < share < 0.005:
+        return "<1%"
+    return ">99%" if 0.995 <= share < 1 else f"{share:.0%}"
+
+
+def decimal(value: float | None, digits: int = 2) -> str:
+    return MISSING if value is None else f"{value:z,.{digits}f}"
+
+
+def duration(minutes: float) -> str:
+    return f"{minutes:.0f} min" if minutes < 90 else f"{minutes / 60:.1f} h"
+
+
+def distance(km: float) -> str:
+    return f"{round(km * 1000, -1):.0f} m" if km < 0.995 else f"{km:,.1f} km"
+
+
+def clock(hour: float) -> str:
+    """Such as `07:30` for 7.5."""
+    return "{:02}:{:02}".format(*divmod(round(hour * 60), 60))
+
+
+def words(key: str) -> str:
+    """Such as `Morning peak` for `morning_peak`."""
+    return (key[:1].upper() + key[1:]).replace("_", " ")
+
+
+def listed(items: list[str]) -> str:
+    """Such as `a, b and c`."""
+    return " and ".join(filter(None, [", ".join(items[:-1]), items[-1]]))
