@@ -1,0 +1,88 @@
+"""Asking any agent for its guesses."""
+
+import inspect
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from umsd.agents.protocol import Agent
+from umsd.evaluation.prediction.metrics import rank_credit
+from umsd_env.arrays import Array
+from umsd_env.errors import UmsdError
+from umsd_env.graph import VisitGraph
+from umsd_env.views import open_view, view_with_space
+
+
+class Player:
+    """Shows an agent positions through its view, and carries its state from one batch to the next."""
+
+    def __init__(self, agent: Agent, graph: VisitGraph, view: str | None, ranks: bool) -> None:
+        if not callable(getattr(agent, "predict", None)):
+            raise UmsdError(f"An agent needs a predict(observation) method, and {type(agent).__name__} has none.")
+        self._agent, self._graph = agent, graph
+        name = view or getattr(agent, "view", None) or view_with_space(getattr(agent, "observation_space", None))
+        self.view = open_view(name, graph)
+        n_actions = getattr(getattr(agent, "action_space", None), "n", self.view.n_actions)
+        if n_actions != self.view.n_actions:
+            raise UmsdError(
+                f"The agent has {n_actions} actions, but the {name} view of {graph.dataset.name} has"
+                f" {self.view.n_actions}. Score it on the data it was trained on."
+            )
+        self.stateless = bool(getattr(agent, "stateless", False))
+        self._q_values = _ranking_function(agent) if ranks else None
+        self._accepted = inspect.signature(agent.predict).parameters
+        self._state = None
+
+    def play(self, positions: Array) -> tuple[Array, Array, Array]:
+        """The stop guessed at each position, and the top-5 credit and reciprocal rank of the true one."""
+        observation, scores = self.view.observe(positions), None
+        if self._q_values is not None:
+            scores = self._check_scores(self._q_values(observation), positions)
+        if self.stateless and scores is not None:
+            actions = scores.argmax(axis=1)
+        else:
+            actions = self._predict(observation, positions)
+        guess = self.view.stop_of(positions, actions)
+        if scores is None:
+            return guess, np.full(len(guess), np.nan), np.full(len(guess), np.nan)
+        true_action = self.view.action_of(positions, self._graph.stop[positions + 1])
+        true_score = np.where(true_action >= 0, scores[np.arange(len(scores)), true_action], -np.inf)
+        return guess, *rank_credit(scores, true_score)
+
+    def _predict(self, observation: Any, positions: Array) -> Array:
+        offered = {
+            "state": self._state,
+            "episode_start": self._graph.ends_episode[positions] | (self._graph.depth[positions] == 1),
+            "deterministic": True,
+        }
+        if "action_masks" in self._accepted:
+            offered["action_masks"] = self.view.action_masks(positions)
+        answer = self._agent.predict(observation, **{key: offered[key] for key in offered if key in self._accepted})
+        actions, self._state = answer if isinstance(answer, tuple) else (answer, None)
+        actions = np.asarray(actions)
+        if actions.shape != positions.shape or actions.dtype.kind not in "iu":
+            raise UmsdError(
+                f"predict was given a batch of {len(positions)} observations and must return an integer action for"
+                f" each; got {actions.dtype} values of shape {actions.shape}."
+            )
+        if actions.min() < 0 or actions.max() >= self.view.n_actions:
+            raise UmsdError(f"predict returned an action outside 0 to {self.view.n_actions - 1}.")
+        return actions
+
+    def _check_scores(self, answer: Any, positions: Array) -> Array:
+        scores, shape = np.asarray(answer), (len(positions), self.view.n_actions)
+        if scores.shape != shape:
+            raise UmsdError(f"q_values must return scores of shape {shape}; got {scores.shape}.")
+        if np.isnan(scores.max()):
+            raise UmsdError("q_values returned NaN. The agent's training may have diverged.")
+        return self.view.mask_scores(positions, scores)
+
+
+def _ranking_function(agent: Any) -> Callable[[Any], Any] | None:
+    if hasattr(agent, "q_values") or not hasattr(agent, "policy_class"):
+        return getattr(agent, "q_values", None)
+    from umsd.agents.rivals.policies import can_rank, policy_scores  # an SB3 model, so torch is loaded already
+
+    return partial(policy_scores, agent.policy) if can_rank(agent.policy) else None

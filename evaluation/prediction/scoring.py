@@ -1,0 +1,95 @@
+"""Playing a split's targets to an agent, each once."""
+
+import numpy as np
+
+from umsd.agents.protocol import Agent
+from umsd.evaluation.prediction.metrics import Score
+from umsd.evaluation.prediction.player import Player
+from umsd_env.arrays import Array, ranges, run_starts
+from umsd_env.data import DataSource, load_dataset
+from umsd_env.errors import UmsdError
+from umsd_env.graph import VisitGraph
+from umsd_env.progress import track
+from umsd_env.visits import split_times
+
+MAX_TARGETS = 250_000
+MAX_BATCH = 1024
+MAX_SCORES = 2_000_000
+"""How many action scores one batch may hold."""
+
+
+def score(
+    agent: Agent,
+    data: DataSource = None,
+    split: str = "test",
+    *,
+    view: str | None = None,
+    max_targets: int | None = MAX_TARGETS,
+    seed: int = 0,
+    ranks: bool = True,
+) -> Score:
+    """Score an agent on every target of a split.
+
+    Each row of the batches is one stream: a card's targets come in time order, one per call, and all in the same
+    row. So no observation shows a visit that is still to be predicted. Only a `stateless` agent is batched freely.
+
+    Args:
+        view: The view that the agent acts on, if it cannot be told from the agent.
+        max_targets: A split with more is scored on whole cards, drawn by `seed`, until this many are reached.
+        ranks: Whether to compute top-5 and MRR, for an agent that scores all actions.
+    """
+    if max_targets is not None and max_targets < 1:
+        raise UmsdError(f"max_targets must be at least 1; got {max_targets}.")
+    dataset = load_dataset(data)
+    graph = VisitGraph(dataset)
+    player = Player(agent, graph, view, ranks)
+    positions, split_targets = _choose_positions(graph, split, max_targets, seed)
+    card = graph.card_at(positions)
+    width = min(MAX_BATCH, max(MAX_SCORES // player.view.n_actions, 1))
+    guess, top5, reciprocal_rank = np.zeros(len(card), np.int64), np.zeros(len(card)), np.zeros(len(card))
+    if player.stateless:
+        for start in track(range(0, len(card), width), "Scoring"):
+            rows = slice(start, start + width)
+            guess[rows], top5[rows], reciprocal_rank[rows] = player.play(positions[rows])
+    else:
+        starts, lengths = _streams(card, width)
+        for step in track(range(lengths.max()), "Scoring"):
+            index, live = starts + np.minimum(step, lengths - 1), step < lengths  # a finished stream repeats itself
+            for column, values in zip((guess, top5, reciprocal_rank), player.play(positions[index]), strict=True):
+                column[index[live]] = values[live]
+    true_stop, first_visit = graph.stop[positions + 1], graph.card_offsets[card]
+    return Score(
+        card=card,
+        kind=graph.kind[positions + 1],
+        history=positions + 1 - first_visit,
+        unseen=graph.time[first_visit] >= split_times(dataset)[0],
+        hit=guess == true_stop,
+        km=dataset.stops.km(guess, true_stop),
+        top5=top5,
+        reciprocal_rank=reciprocal_rank,
+        split_targets=split_targets,
+    )
+
+
+def _choose_positions(graph: VisitGraph, split: str, max_targets: int | None, seed: int) -> tuple[Array, int]:
+    """The positions to score, by card and time, and the number of targets in the split."""
+    first, final = graph.episodes(split)
+    total = int((final - first).sum())
+    if max_targets is not None and total > max_targets:
+        card = graph.card_at(first)
+        targets = np.bincount(card, final - first)
+        drawn = np.random.default_rng(seed).permutation(len(targets))
+        chosen = np.zeros(len(targets), bool)
+        chosen[drawn[: np.searchsorted(np.cumsum(targets[drawn]), max_targets) + 1]] = True
+        first, final = first[chosen[card]], final[chosen[card]]
+    return ranges(first, final), total
+
+
+def _streams(card: Array, width: int) -> tuple[Array, Array]:
+    """Cut the targets into at most `width` runs of whole cards and similar length: their starts and lengths."""
+    card_starts = np.flatnonzero(run_starts(card))
+    longest = np.diff(card_starts, append=len(card)).max()
+    n_streams = np.clip(len(card) // (2 * longest), 1, width)
+    even_cuts = np.arange(n_streams) * len(card) // n_streams
+    starts = card_starts[np.searchsorted(card_starts, even_cuts, side="right") - 1]
+    return starts, np.diff(starts, append=len(card))

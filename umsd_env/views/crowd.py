@@ -1,0 +1,78 @@
+"""What the other cards did in the training split."""
+
+import numpy as np
+
+from umsd_env.arrays import Array, rank_in_run, run_starts
+from umsd_env.data import Dataset
+from umsd_env.visits import Visits, training_trips, visit_chunks
+
+FOLDS = 8
+ALL_CARDS = FOLDS
+"""The fold that leaves no card out."""
+NEXT_STOPS = 24
+
+
+def popularity(dataset: Dataset) -> Array:
+    """The number of visits to each stop in the training split."""
+
+    def count() -> dict[str, Array]:
+        trips = training_trips(dataset)
+        stops = np.concatenate([trips.board_stop, trips.alight_stop[trips.alight_stop >= 0]])
+        return {"visits": np.bincount(stops, minlength=len(dataset.stops))}
+
+    return dataset.cached("popularity", count)["visits"]
+
+
+class Crowd:
+    """Counts across cards. Card c is in fold `c % FOLDS`, and is shown the counts of the other folds.
+
+    That leaves out a training target, and the rest of the card's future with it. Leaving out the target alone would
+    let a learner find it as the one count that is lower than usual.
+
+    Attributes:
+        next_stops, next_shares: By fold and `place`, the commonest next stops and their shares of all moves.
+        popularity: By fold and stop, the visits on a log scale from 0 to 1.
+    """
+
+    def __init__(self, dataset: Dataset) -> None:
+        arrays = dataset.cached("crowd", lambda: _count(dataset))
+        self.next_stops, self.next_shares = arrays["next_stops"], arrays["next_shares"]
+        self.popularity = arrays["popularity"]
+
+
+def place(stop: Array, kind: Array) -> Array:
+    """One number for a stop and a kind of visit."""
+    return 2 * stop.astype(np.int64) + kind - 1
+
+
+def _count(dataset: Dataset) -> dict[str, Array]:
+    from scipy import sparse
+
+    n_stops = len(dataset.stops)
+    shape = (2 * n_stops, n_stops)
+    moves = [sparse.csr_array(shape, dtype=np.int32) for _ in range(FOLDS + 1)]
+    visited = np.zeros((FOLDS + 1, n_stops + 1))
+    for trips in visit_chunks(training_trips(dataset)):
+        visits = Visits.of(trips)
+        arrivals = np.flatnonzero(~run_starts(visits.card))
+        for fold in range(FOLDS):
+            own = visits.card % FOLDS == fold
+            visited[fold] += np.bincount(visits.stop[own], minlength=n_stops + 1)
+            to = arrivals[own[arrivals]]
+            pairs = (place(visits.stop[to - 1], visits.kind[to - 1]), visits.stop[to])
+            moves[fold] += sparse.csr_array((np.ones(len(to), np.int32), pairs), shape=shape)
+
+    all_moves = sum(moves[1:], moves[0])
+    next_stops = np.full((FOLDS + 1, shape[0], NEXT_STOPS), n_stops, np.int32)
+    next_shares = np.zeros(next_stops.shape, np.float32)
+    for fold, own_moves in enumerate(moves):
+        others = (all_moves - own_moves).tocoo()
+        order = np.argsort((others.row.astype(np.int64) << 32) - others.data, kind="stable")
+        rank = rank_in_run(run_starts(others.row[order]))
+        kept, rank = order[rank < NEXT_STOPS], rank[rank < NEXT_STOPS]
+        row = others.row[kept]
+        next_stops[fold, row, rank] = others.col[kept]
+        next_shares[fold, row, rank] = others.data[kept] / (others.sum(axis=1)[row] + 1)
+    log_visits = np.log1p(visited.sum(axis=0) - visited)
+    scaled = log_visits / np.maximum(log_visits.max(axis=1, keepdims=True), 1)
+    return {"next_stops": next_stops, "next_shares": next_shares, "popularity": scaled.astype(np.float32)}

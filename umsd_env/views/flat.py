@@ -1,0 +1,45 @@
+"""The flat view."""
+
+import numpy as np
+from gymnasium import spaces
+
+from umsd_env.arrays import Array
+from umsd_env.data import Stops
+from umsd_env.graph import Position, VisitGraph
+from umsd_env.views.base import Table, View, from_bytes, to_bytes
+from umsd_env.views.features import moment
+
+CODE_SIZE = 48
+
+
+class FlatView(View):
+    """The graph state pooled into one vector, whose size does not depend on the city. Actions are stops.
+
+    It holds the codes of the last stop and the one before, the mean code of all the card's visits, and the `moment`.
+    """
+
+    SPACE = spaces.Box(-1, 1, (3 * CODE_SIZE + 5,), np.float32)
+
+    def __init__(self, graph: VisitGraph) -> None:
+        super().__init__(graph)
+        self.observation_space = spaces.Box(self.SPACE.low, self.SPACE.high)
+        self._codes = stop_codes(graph.dataset.stops)
+        self._table = Table(graph, "flat", self._compute)
+
+    def observe(self, position: Position) -> Array:
+        return from_bytes(self._table.read("state", position))
+
+    def _compute(self, positions: Array) -> dict[str, Array]:
+        observation = self.graph.observe(positions)
+        codes = self._codes.take(np.hstack([observation["top_stops"], observation["stops"]]), 0)
+        visits = np.hstack([observation["top_counts"], observation["kinds"] > 0], dtype=np.float32)
+        pooled = np.vecmat(visits / visits.sum(axis=1, keepdims=True), codes)
+        return {"state": to_bytes(np.hstack([codes[:, -1], codes[:, -2], pooled, *moment(observation).values()]))}
+
+
+def stop_codes(stops: Stops) -> Array:
+    """A fixed vector for each stop, and zeros for padding: its place in the city, then random signs that name it."""
+    codes = np.random.default_rng(0).choice(np.float32([-1, 1]), (len(stops) + 1, CODE_SIZE))
+    codes[:-1, :2] = np.tanh(stops.xy / (2 * np.median(abs(stops.xy)) + 1))
+    codes[-1] = 0
+    return codes
