@@ -1,0 +1,59 @@
+"""Joining areas that have too few cards to be described on their own."""
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from umsd_env.areas.groups import components, either, first_choices, incidence, shared, sizes, unions
+from umsd_env.areas.model import Areas
+from umsd_env.arrays import Array, ranges
+from umsd_env.data import NONE
+
+CARDS_AT_ONCE = 50_000
+
+
+def merge_sparse(areas: Areas, visitors: csr_array, min_cards: int = 10) -> tuple[Array, Array]:
+    """Merge each area with fewer than `min_cards` distinct cards into its most alike neighbour, until it has them.
+
+    An area's cards are those seen at any stop that serves it. Two areas that pass on their own are never joined.
+
+    Args:
+        visitors: Stops by cards, not zero where the card visited the stop.
+
+    Returns:
+        Per area, the number of its merged group, or `NONE` if it ran out of neighbours; and that group's cards.
+    """
+    visitors = csr_array(visitors, dtype=bool)
+    if not (visitors.has_canonical_format and visitors.data.all()):
+        visitors = visitors.copy()
+        visitors.sum_duplicates()
+        visitors.eliminate_zeros()
+    sample = _first_cards(visitors, min_cards)
+    group, serving = np.arange(len(areas)), areas.serving.astype(bool)
+    pairs, gap = areas.neighbours, np.linalg.norm(np.diff(areas.xy[areas.neighbours], axis=1)[:, 0], axis=1)
+    while True:
+        short = sizes(serving @ sample) < min_cards
+        still_open = short[pairs].any(1) & (pairs[:, 0] != pairs[:, 1])
+        pairs, gap = pairs[still_open], gap[still_open]
+        if len(pairs) == 0:
+            break
+        ranked = pairs[np.lexsort((gap, -shared(serving, pairs) / np.maximum(either(serving, pairs), 1)))]
+        chooser, choice = first_choices(ranked)
+        step = components(len(short), ranked[choice[short[chooser]]])
+        group, serving, pairs = step[group], unions(serving, step), step[pairs]
+    return np.where(short, NONE, np.cumsum(~short) - 1)[group], _distinct_cards(serving, visitors)[group]
+
+
+def _first_cards(visitors: csr_array, n: int) -> csr_array:
+    """Up to n cards of each stop. A set of stops has n cards among these exactly when it has n in all."""
+    starts, kept = visitors.indptr[:-1], np.minimum(sizes(visitors), n)
+    cards, card = np.unique(visitors.indices[ranges(starts, starts + kept)], return_inverse=True)
+    return incidence(np.repeat(np.arange(len(kept)), kept), card, (len(kept), len(cards)))
+
+
+def _distinct_cards(serving: csr_array, visitors: csr_array) -> Array:
+    """Count card by card, which keeps the product's scratch space as small as the list of groups."""
+    by_card, served = visitors.T.tocsr(), serving.T.tocsr()
+    counts = np.zeros(serving.shape[0], np.int64)
+    for start in range(0, by_card.shape[0], CARDS_AT_ONCE):
+        counts += np.bincount((by_card[start : start + CARDS_AT_ONCE] @ served).indices, minlength=len(counts))
+    return counts
