@@ -1,0 +1,135 @@
+"""The optimisation inside robust continuous clustering (Shah and Koltun, 2017): eq. 11 and 12."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TypeAlias
+
+import numpy as np
+from scipy import sparse
+from scipy.linalg.blas import saxpy, sdot, sscal
+from scipy.sparse.csgraph import connected_components, minimum_spanning_tree
+from scipy.sparse.linalg import eigsh
+from sklearn.neighbors import NearestNeighbors
+from sklearn.utils import gen_batches
+
+from umsd_env.arrays import Array
+from umsd_env.progress import track
+
+Solver: TypeAlias = Callable[[sparse.csr_array, Array, Array], Array]
+"""Takes a positive definite matrix, the right-hand sides and a first guess, and returns the solution."""
+
+SHORT_EDGE = 0.01
+"""Edges shorter than this share of a row's length are left out when the scales are set."""
+FEWEST_SHORT_EDGES = 100
+"""The scales come from the shortest 1% of the edges. Small inputs would never coalesce, so take this many or half."""
+SOLVER_TOLERANCE = 0.003
+SOLVER_STEPS = 50
+
+
+@dataclass(frozen=True, eq=False)
+class Edges:
+    """Each undirected edge once."""
+
+    first: Array
+    second: Array
+    weight: Array
+
+    @classmethod
+    def between(cls, points: Array, mass: Array, n_neighbors: int) -> "Edges":
+        """Join mutual nearest neighbours, and add a minimum spanning forest of the neighbour graph."""
+        search = NearestNeighbors(n_neighbors=min(n_neighbors, len(points) - 1)).fit(points)
+        near = sparse.csr_array(search.kneighbors_graph(mode="distance"))
+        near.data += 1  # a distance that rounds to zero would drop its edge; the forest is the same
+        forest = minimum_spanning_tree(near)
+        first, second = sparse.triu(near.multiply(near.T) + forest + forest.T).tocsr().nonzero()
+        degree = np.bincount(np.concatenate([first, second]))
+        share = mass / degree
+        return cls(first, second, degree.mean() * np.sqrt(share[first] * share[second]))
+
+    def squared_lengths(self, points: Array) -> Array:
+        lengths = np.empty(len(self.first))
+        for rows in gen_batches(len(lengths), max(1, 2**16 // points.shape[1])):  # small enough to stay in cache
+            gaps = points.take(self.first[rows], 0)
+            gaps -= points.take(self.second[rows], 0)
+            lengths[rows] = np.vecdot(gaps, gaps)
+        return lengths
+
+    def adjacency(self, values: Array, size: int) -> sparse.csr_array:
+        upper = sparse.csr_array((values, (self.first, self.second)), (size, size))
+        return upper + upper.T
+
+
+def conjugate_gradients(matrix: sparse.csr_array, target: Array, guess: Array) -> Array:
+    """Solve for all columns as one long vector, in place and in single precision, with Jacobi preconditioning."""
+    scale = (matrix.diagonal() ** -0.5).astype(np.float32)
+    scaled = matrix.astype(np.float32)
+    scaled.data *= scale[scaled.indices] * np.repeat(scale, np.diff(scaled.indptr))
+    solution = (guess / scale[:, None]).ravel()
+    goal = (target * scale[:, None]).ravel()
+    enough = SOLVER_TOLERANCE**2 * sdot(goal, goal)
+    residual = saxpy((scaled @ solution.reshape(guess.shape)).ravel(), goal, a=-1)
+    direction, error = residual.copy(), sdot(residual, residual)
+    for _ in range(SOLVER_STEPS):
+        if error <= enough:
+            break
+        pushed = (scaled @ direction.reshape(guess.shape)).ravel()
+        step = error / sdot(direction, pushed)
+        saxpy(direction, solution, a=step)
+        saxpy(pushed, residual, a=-step)
+        previous, error = error, sdot(residual, residual)
+        saxpy(residual, sscal(error / previous, direction))
+    found: Array = solution.reshape(guess.shape) * scale[:, None]
+    return found
+
+
+def contract(points: Array, mass: Array, n_neighbors: int, max_iter: int, solve: Solver) -> tuple[Array, Array, int]:
+    """Pull each point's representative towards its neighbours' until clusters coalesce.
+
+    Args:
+        points: Distinct float32 rows of length √d.
+        mass: Positive weights with a mean of 1.
+
+    Returns:
+        The representatives, the clusters and the number of iterations.
+    """
+    size, dimensions = points.shape
+    if size == 1:
+        return points, np.zeros(1, int), 1
+    edges = Edges.between(points, mass, n_neighbors)
+    squared = edges.squared_lengths(points)
+    lengths = np.sort(np.sqrt(squared[squared >= SHORT_EDGE**2 * dimensions]))
+    if len(lengths) == 0:
+        return points, connected_components(edges.adjacency(edges.weight, size))[1], 1
+    shortest = lengths[: max(len(lengths) // 100, min(FEWEST_SHORT_EDGES, (len(lengths) + 1) // 2))]
+    epsilon, delta, mu = shortest.mean(), shortest[:250].mean(), 3 * lengths[-1] ** 2
+    target = points * mass[:, None].astype(np.float32)
+    spread = np.sqrt(np.linalg.eigvalsh(points.T @ target if dimensions < size else target @ points.T)[-1])
+
+    moved, objective, settled, age, strength = points, np.inf, False, 0, 0.0
+    for iteration in track(range(1, max_iter + 1), "Clustering"):
+        link = (mu / (mu + squared)) ** 2
+        pull = edges.adjacency(edges.weight * link, size)
+        laplacian = sparse.diags_array(pull.sum(axis=1)) - pull
+        if age == 0:
+            strength = spread / _spectral_norm(laplacian)  # eq. 12
+        moved = solve((sparse.diags_array(mass) + strength * laplacian).tocsr(), target, moved)
+        squared = edges.squared_lengths(moved)
+        shift = moved - points
+        penalty = edges.weight @ (link * squared + mu * (np.sqrt(link) - 1) ** 2)
+        previous, objective = objective, (mass @ np.vecdot(shift, shift) + strength * penalty) / 2
+        age += 1
+        if age == 4 or abs(objective - previous) < 0.1:
+            if mu >= delta:
+                mu = max(mu / 2, delta / 2)
+            elif settled:
+                break
+            else:
+                settled = True
+            age = 0
+    joined = edges.adjacency((squared < epsilon**2).astype(float), size)
+    return moved, connected_components(joined)[1], iteration
+
+
+def _spectral_norm(laplacian: sparse.csr_array) -> float:
+    start = np.random.default_rng(0).random(laplacian.shape[0])
+    return float(eigsh(laplacian, k=1, v0=start, tol=1e-3, return_eigenvectors=False)[0])

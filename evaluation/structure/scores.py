@@ -1,0 +1,44 @@
+"""The scores of a grouping of stops. Stops whose group is `NONE` are left out of all of them."""
+
+import numpy as np
+from scipy import sparse
+from sklearn.metrics import adjusted_mutual_info_score
+
+from umsd_env.arrays import Array
+from umsd_env.data import NONE
+
+
+def membership(labels: Array) -> sparse.csr_array:
+    """A groups × items matrix with a one for each member."""
+    members = np.flatnonzero(labels != NONE)
+    ones = np.ones(len(members), np.float32)
+    return sparse.csr_array((ones, (labels[members], members)), (labels.max(initial=0) + 1, len(labels)))
+
+
+def modularity(flows: sparse.csr_array, labels: Array) -> float:
+    """Newman's modularity of an undirected graph that holds each edge once. NaN without edges."""
+    groups = membership(labels).astype(float)
+    between = (groups @ flows @ groups.T).toarray()
+    if (total := between.sum()) == 0:
+        return np.nan
+    return float(between.trace() / total - (((between + between.T).sum(axis=0) / (2 * total)) ** 2).sum())
+
+
+def stability(first: Array, second: Array) -> float:
+    """The adjusted mutual information between two groupings. One group alone says nothing, and scores 0."""
+    both = (first != NONE) & (second != NONE)
+    if min(len(np.unique(labels[both])) for labels in (first, second)) < 2:
+        return 0.0
+    return float(adjusted_mutual_info_score(first[both], second[both]))
+
+
+def variance_explained(profiles: Array, labels: Array) -> float:
+    """The share of the variance among the stops' profiles that lies between the groups. NaN without variance."""
+    kept = labels != NONE
+    if not kept.any():
+        return np.nan
+    centred = profiles[kept] - profiles[kept].mean(axis=0)
+    groups = membership(labels[kept])
+    between = (((groups @ centred) ** 2).sum(axis=1) / np.maximum(groups.sum(axis=1), 1)).sum()
+    total = (centred**2).sum()
+    return float(between / total) if total > 1e-12 else np.nan
