@@ -13,7 +13,6 @@ from sklearn.neighbors import NearestNeighbors
 from sklearn.utils import gen_batches
 
 from umsd_env.arrays import Array
-from umsd_env.progress import track
 
 Solver: TypeAlias = Callable[[sparse.csr_array, Array, Array], Array]
 """Takes a positive definite matrix, the right-hand sides and a first guess, and returns the solution."""
@@ -105,8 +104,9 @@ def contract(points: Array, mass: Array, n_neighbors: int, max_iter: int, solve:
     target = points * mass[:, None].astype(np.float32)
     spread = np.sqrt(np.linalg.eigvalsh(points.T @ target if dimensions < size else target @ points.T)[-1])
 
-    moved, objective, settled, age, strength = points, np.inf, False, 0, 0.0
-    for iteration in track(range(1, max_iter + 1), "Clustering"):
+    moved, objective, strength = points, np.inf, 0.0
+    iterations, age, settled = 0, 0, False
+    while iterations < max_iter:
         link = (mu / (mu + squared)) ** 2
         pull = edges.adjacency(edges.weight * link, size)
         laplacian = sparse.diags_array(pull.sum(axis=1)) - pull
@@ -117,7 +117,7 @@ def contract(points: Array, mass: Array, n_neighbors: int, max_iter: int, solve:
         shift = moved - points
         penalty = edges.weight @ (link * squared + mu * (np.sqrt(link) - 1) ** 2)
         previous, objective = objective, (mass @ np.vecdot(shift, shift) + strength * penalty) / 2
-        age += 1
+        iterations, age = iterations + 1, age + 1
         if age == 4 or abs(objective - previous) < 0.1:
             if mu >= delta:
                 mu = max(mu / 2, delta / 2)
@@ -127,7 +127,7 @@ def contract(points: Array, mass: Array, n_neighbors: int, max_iter: int, solve:
                 settled = True
             age = 0
     joined = edges.adjacency((squared < epsilon**2).astype(float), size)
-    return moved, connected_components(joined)[1], iteration
+    return moved, connected_components(joined)[1], iterations
 
 
 def _spectral_norm(laplacian: sparse.csr_array) -> float:

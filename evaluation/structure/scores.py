@@ -9,7 +9,7 @@ from umsd_env.data import NONE
 
 
 def membership(labels: Array) -> sparse.csr_array:
-    """A groups × items matrix with a one for each member."""
+    """A matrix with a row for each group and a one for each of its members."""
     members = np.flatnonzero(labels != NONE)
     ones = np.ones(len(members), np.float32)
     return sparse.csr_array((ones, (labels[members], members)), (labels.max(initial=0) + 1, len(labels)))

@@ -1,8 +1,5 @@
 """How a set of trips uses the stops: the flows between them and their hourly profiles."""
 
-from dataclasses import dataclass
-from functools import cached_property
-
 import numpy as np
 from scipy import sparse
 
