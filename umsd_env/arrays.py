@@ -1,5 +1,6 @@
 """Operations on flat arrays that NumPy has no single call for."""
 
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -32,4 +33,4 @@ def ranges(starts: Array, ends: Array) -> Array:
 def chunks(offsets: Array, size: int = 1_000_000) -> list[slice]:
     """Cut grouped rows into slices of about `size` that split no group. Group g is `offsets[g]:offsets[g + 1]`."""
     cuts = np.unique(np.append(offsets[np.searchsorted(offsets, np.arange(0, offsets[-1], size))], offsets[-1]))
-    return [slice(int(start), int(end)) for start, end in zip(cuts[:-1], cuts[1:], strict=True)]
+    return [slice(int(start), int(end)) for start, end in pairwise(cuts)]

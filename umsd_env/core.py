@@ -10,6 +10,7 @@ from umsd_env.errors import UmsdError
 from umsd_env.graph import Position, VisitGraph
 from umsd_env.reward import Reward, RewardFunction
 from umsd_env.schedule import InOrder, Shuffled
+from umsd_env.views import open_view
 
 
 class Core:
@@ -22,19 +23,20 @@ class Core:
         self,
         data: DataSource = None,
         split: str = "train",
+        view: str = "graph",
         reward: RewardFunction | None = None,
         shuffle: bool | None = None,
         inferred_alightings: bool = False,
     ) -> None:
         self.dataset = load_dataset(data)
         self.graph = VisitGraph(self.dataset, inferred_alightings)
-        self.n_stops = self.graph.n_stops
         self.split = split
         self.reward = reward or Reward()
         self.shuffle = split == "train" if shuffle is None else shuffle
         first, final = self.graph.episodes(split)
         self.n_episodes = len(first)
         self.n_targets = int(final.sum() - first.sum())
+        self.view = open_view(view, self.graph)
 
     def schedule(self, n_copies: int, rng: np.random.Generator) -> Shuffled | InOrder:
         """A new pass over the split's episodes."""
@@ -42,19 +44,19 @@ class Core:
             return Shuffled(self.graph, self.split, n_copies, rng)
         return InOrder(self.graph, self.split, n_copies)
 
-    def judge(self, target: Position, action: Any) -> tuple[Any, Any, Any]:
-        """The true stop at `target`, the reward for guessing `action`, and whether the episode ends there."""
+    def judge(self, target: Position, guess: Any) -> tuple[Any, Any, Any]:
+        """The true stop at `target`, the reward for guessing a stop, and whether the episode ends there."""
         true_stop = self.graph.stop[target]
-        reward = self.reward(action == true_stop, self.dataset.stops.km(action, true_stop))
+        reward = self.reward(guess == true_stop, self.dataset.stops.km(guess, true_stop))
         return true_stop, reward, self.graph.ends_episode[target]
 
     def check_actions(self, actions: Any, shape: tuple[int, ...]) -> Array:
         """The actions as an integer array of this shape, or an error that says what is wrong with them."""
-        array = np.asarray(actions)
+        array, n_actions = np.asarray(actions), self.view.n_actions
         if array.shape != shape or array.dtype.kind not in "iu":
             wanted = f"{shape[0]} integer actions" if shape else "one integer action"
             raise UmsdError(f"Expected {wanted}; got {array.dtype} values of shape {array.shape}.")
-        if array.min() < 0 or array.max() >= self.n_stops:
-            wrong = array[(array < 0) | (array >= self.n_stops)].flat[0]
-            raise UmsdError(f"Action {wrong} is out of range: an action is a stop index, 0 to {self.n_stops - 1}.")
+        if array.min() < 0 or array.max() >= n_actions:
+            wrong = array[(array < 0) | (array >= n_actions)].flat[0]
+            raise UmsdError(f"Action {wrong} is out of range: actions run from 0 to {n_actions - 1}.")
         return array

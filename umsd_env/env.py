@@ -8,7 +8,7 @@ import numpy as np
 from umsd_env.arrays import Array
 from umsd_env.core import Core
 from umsd_env.errors import UmsdError
-from umsd_env.graph import Observation, observation_space
+from umsd_env.graph import Observation
 from umsd_env.schedule import InOrder, Shuffled
 
 
@@ -47,6 +47,7 @@ class UrbanMobilityEnv(gym.Env[Observation, np.int64]):
     Args:
         data: A dataset or its folder. The default is the built-in synthetic city.
         split: `train`, `validation` or `test`: the first 70%, next 10% and last 20% of visits by time.
+        view: `graph` is described above. `flat` is one `Box`; `candidates` also shortens the actions to a list.
         reward: A `Reward` with other weights, or any function of `(hit, km)`.
         shuffle: Whether episodes come in random order, or by card and time. Only `train` is shuffled by default.
             Either way `n_episodes` episodes cover every target once, and `reset(seed=...)` starts afresh.
@@ -59,8 +60,8 @@ class UrbanMobilityEnv(gym.Env[Observation, np.int64]):
     def __init__(self, data: Any = None, *, render_mode: str | None = None, **settings: Any) -> None:
         self.core = Core(data, **settings)
         self.n_episodes = self.core.n_episodes
-        self.observation_space = observation_space(self.core.n_stops)
-        self.action_space = gym.spaces.Discrete(self.core.n_stops)
+        self.observation_space = self.core.view.observation_space
+        self.action_space = gym.spaces.Discrete(self.core.view.n_actions)
         self.render_mode = render_mode
         self.position = self._start = 0
         self._schedule: Shuffled | InOrder | None = None
@@ -76,19 +77,27 @@ class UrbanMobilityEnv(gym.Env[Observation, np.int64]):
         self.position = self._start = int(self._schedule.next(0))
         self._scored = bool(self._schedule.first_pass[0])
         self._guess, self._ended = None, False
-        return self.core.graph.observe(self.position), {}
+        return self.core.view.observe(self.position), {}
 
     def step(self, action: Any) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
-        if not (isinstance(action, (int, np.integer)) and 0 <= action < self.core.n_stops):
+        if not (isinstance(action, (int, np.integer)) and 0 <= action < self.core.view.n_actions):
             action = self.core.check_actions(action, ())
         if self._ended:
             raise UmsdError("The episode is over. Call reset() before step().")
+        self._guess = int(self.core.view.stop_of(self.position, action))
         self.position += 1
-        self._guess = int(action)
         true_stop, reward, ended = self.core.judge(self.position, self._guess)
         self._ended = bool(ended)
         info = {"true_stop": int(true_stop), "scored": self._scored}
-        return self.core.graph.observe(self.position), float(reward), self._ended, False, info
+        return self.core.view.observe(self.position), float(reward), self._ended, False, info
+
+    def action_masks(self) -> Array:
+        """Which actions name a stop now, as sb3-contrib's MaskablePPO asks."""
+        return self.core.view.action_masks(self.position)
+
+    def action_stops(self) -> Array:
+        """The stop that each action names now."""
+        return self.core.view.action_stops(self.position)
 
     def render(self) -> Array | None:  # type: ignore[override]
         if self.render_mode is None:

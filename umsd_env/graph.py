@@ -6,7 +6,7 @@ import numpy as np
 from gymnasium import spaces
 from numpy.lib.stride_tricks import sliding_window_view
 
-from umsd_env.arrays import Array, rank_in_run, ranges, run_starts
+from umsd_env.arrays import Array, ranges, rank_in_run, run_starts
 from umsd_env.data import Dataset
 from umsd_env.data.periods import DAY, HOUR, service_day
 from umsd_env.errors import UmsdError

@@ -11,7 +11,7 @@ from umsd_env.arrays import Array
 from umsd_env.core import Core
 from umsd_env.env import UrbanMobilityEnv
 from umsd_env.errors import UmsdError
-from umsd_env.graph import Observation, observation_space
+from umsd_env.graph import Observation
 from umsd_env.schedule import InOrder, Shuffled
 
 
@@ -43,8 +43,8 @@ class UrbanMobilityVectorEnv(gym.vector.VectorEnv[Observation, Array, Array]):
         self.n_targets = self.core.n_targets
         self.metadata = {**UrbanMobilityEnv.metadata, "autoreset_mode": mode}
         self.render_mode = render_mode
-        self.single_observation_space = observation_space(self.core.n_stops)
-        self.single_action_space = gym.spaces.Discrete(self.core.n_stops)
+        self.single_observation_space = self.core.view.observation_space
+        self.single_action_space = gym.spaces.Discrete(self.core.view.n_actions)
         self.observation_space = batch_space(self.single_observation_space, num_envs)
         self.action_space = batch_space(self.single_action_space, num_envs)
         self._same_step = mode is AutoresetMode.SAME_STEP
@@ -59,12 +59,12 @@ class UrbanMobilityVectorEnv(gym.vector.VectorEnv[Observation, Array, Array]):
         self._start = self.position.copy()
         self._guesses = np.zeros(self.num_envs, np.int64)
         self._ended = np.zeros(self.num_envs, bool)
-        return self.core.graph.observe(self.position), {}
+        return self.core.view.observe(self.position), {}
 
     def step(self, actions: Array) -> tuple[Observation, Array, Array, Array, dict[str, Any]]:
         if self._schedule is None:
             raise UmsdError("Call reset() before step().")
-        self._guesses = self.core.check_actions(actions, (self.num_envs,))
+        self._guesses = self.core.view.stop_of(self.position, self.core.check_actions(actions, (self.num_envs,)))
         playing = ~self._ended
         self.position = self.position + playing
         true_stop, reward, ended = self.core.judge(self.position, self._guesses)
@@ -72,12 +72,20 @@ class UrbanMobilityVectorEnv(gym.vector.VectorEnv[Observation, Array, Array]):
         info = {"true_stop": true_stop, "scored": playing & self._schedule.first_pass}
         info |= {"_true_stop": playing, "_scored": np.ones(self.num_envs, bool)}
         if self._same_step:
-            info |= {"final_obs": self.core.graph.observe(self.position), "_final_obs": ended.copy()}
+            info |= {"final_obs": self.core.view.observe(self.position), "_final_obs": ended.copy()}
             restarting = np.flatnonzero(ended)
         else:
             restarting, self._ended = np.flatnonzero(self._ended), ended.copy()
         self.position[restarting] = self._start[restarting] = self._schedule.next(restarting)
-        return self.core.graph.observe(self.position), reward * playing, ended, np.zeros(self.num_envs, bool), info
+        return self.core.view.observe(self.position), reward * playing, ended, np.zeros(self.num_envs, bool), info
+
+    def action_masks(self) -> Array:
+        """Which actions name a stop now, as sb3-contrib's MaskablePPO asks."""
+        return self.core.view.action_masks(self.position)
+
+    def action_stops(self) -> Array:
+        """The stop that each action names now."""
+        return self.core.view.action_stops(self.position)
 
     def render(self) -> tuple[Array, ...] | None:  # type: ignore[override]
         if self.render_mode is None:

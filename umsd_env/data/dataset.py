@@ -16,6 +16,8 @@ from umsd_env.geo import Plane
 
 NONE = -1
 """Stands for a missing stop, time or line."""
+MIN_CARDS = 10
+"""No published figure describes fewer distinct cards."""
 RAIL_MODES = ("metro", "subway", "rail", "train", "tram", "monorail")
 
 
