@@ -1,5 +1,24 @@
 """`umsd simulate`."""
 
+from typing import Annotated
+
 import typer
 
+from umsd.cli.options import Out, Overwrite, Seed
+
 commands = typer.Typer()
+
+
+@commands.command()
+def simulate(
+    out: Out,
+    preset: Annotated[str, typer.Option(help="small, or shenzhen for about 40 million trips.")] = "small",
+    scale: Annotated[float, typer.Option(help="Multiplies the number of cards. The network stays the same.")] = 1,
+    seed: Seed = 0,
+    overwrite: Overwrite = False,
+) -> None:
+    """Write a week of trips in a synthetic city."""
+    from umsd_env import simulator
+
+    folder = simulator.simulate(out, preset, scale=scale, seed=seed, overwrite=overwrite)
+    typer.echo(f"Wrote a synthetic dataset to {folder}. Next: umsd run {folder} --out DIR")

@@ -1,0 +1,64 @@
+"""A simulated city as a dataset folder."""
+
+import os
+from pathlib import Path
+
+import numpy as np
+
+from umsd_env.errors import UmsdError
+from umsd_env.files import require_unused, staged, write_manifest
+from umsd_env.simulator.city import City, make_city
+from umsd_env.simulator.gtfs import write_gtfs
+from umsd_env.simulator.land import KINDS, make_pois
+from umsd_env.simulator.presets import PRESETS, Preset
+from umsd_env.simulator.tables import csv_bytes, degrees
+from umsd_env.simulator.travel import travel
+
+DISTRICTS_FILE = "districts.csv"
+MAX_CARDS = 50_000_000
+
+
+def simulate(
+    out: str | os.PathLike[str], preset: str = "small", *, scale: float = 1, seed: int = 0, overwrite: bool = False
+) -> Path:
+    """Write a week in a synthetic city as a dataset, and return its folder.
+
+    `scale` multiplies the number of cards. The network depends on the preset and the seed alone.
+    """
+    from umsd_env.simulator.arrow import write_trips  # a cached built-in city needs no pyarrow
+
+    sizes, n_cards = check_request(preset, scale, seed)
+    require_unused(folder := Path(out).expanduser(), overwrite)
+    city = make_city(sizes, seed)
+    with staged(folder) as scratch:
+        write_surroundings(scratch, city)
+        lat, lon = degrees(city, city.stops.point)
+        stops = {"stop_id": city.stops.ids, "stop_name": city.stops.names, "stop_lat": lat, "stop_lon": lon}
+        (scratch / "stops.csv").write_bytes(csv_bytes(stops | {"mode": np.where(city.stops.is_metro, "metro", "bus")}))
+        n_trips = write_trips(scratch / "trips.parquet", city, travel(city, n_cards))
+        made = {"preset": preset, "scale": scale, "seed": seed, "trips": n_trips}
+        write_manifest(scratch / "dataset.json", {"name": sizes.name, "synthetic": True, "simulation": made})
+    return folder
+
+
+def check_request(preset: str, scale: float, seed: int) -> tuple[Preset, int]:
+    """The preset of this name, and how many cards it has at this scale."""
+    if preset not in PRESETS:
+        raise UmsdError(f"The preset must be {' or '.join(PRESETS)}; got {preset!r}.")
+    if seed < 0:
+        raise UmsdError(f"The seed must be zero or more; got {seed}.")
+    cards = PRESETS[preset].cards
+    if not 0.5 < cards * scale <= MAX_CARDS:
+        raise UmsdError(f"The scale must turn the preset's {cards:,} cards into 1 to {MAX_CARDS:,}; got {scale}.")
+    return PRESETS[preset], round(cards * scale)
+
+
+def write_surroundings(folder: Path, city: City) -> None:
+    """The timetable, the points of interest, and the truth about each stop's district."""
+    write_gtfs(folder / "gtfs.zip", city)
+    point, category = make_pois(city.land, np.random.default_rng([city.seed, 2]))
+    lat, lon = degrees(city, point)
+    (folder / "pois.csv").write_bytes(csv_bytes({"lat": lat, "lon": lon, "category": category}))
+    land, site = city.land, city.stops.site
+    truth = {"district": land.district[site], "kind": np.array(KINDS)[land.kind[site]], "region": land.region[site]}
+    (folder / DISTRICTS_FILE).write_bytes(csv_bytes({"stop_id": city.stops.ids, **truth}))
