@@ -3,11 +3,16 @@
 import json
 import shutil
 import uuid
+import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
+from zipfile import BadZipFile
 
+from numpy.lib.npyio import NpzFile
+
+from umsd_env.arrays import Array
 from umsd_env.errors import UmsdError
 
 if TYPE_CHECKING:
@@ -73,6 +78,17 @@ def read_manifest(path: Path) -> dict[str, Any]:
     if version > FORMAT_VERSION:
         raise UmsdError(f"{path} has format version {version}; this umsd reads up to {FORMAT_VERSION}. Upgrade umsd.")
     return fields
+
+
+def read_arrays(path: Path) -> dict[str, Array]:
+    """Read an `.npz` file, refusing a damaged one or one that holds a pickle."""
+    if not path.is_file():
+        raise UmsdError(f"{path} is missing.")
+    try:
+        with path.open("rb") as file, NpzFile(file, allow_pickle=False) as arrays:
+            return dict(arrays)
+    except (ValueError, EOFError, BadZipFile, zlib.error) as error:
+        raise UmsdError(f"{path} is damaged or cut short ({error}).") from error
 
 
 def write_csv(path: Path, table: "pd.DataFrame") -> None:
