@@ -6,12 +6,12 @@ from scipy.sparse import csr_array
 from umsd_env.areas.groups import components, either, first_choices, incidence, shared, sizes, unions
 from umsd_env.areas.model import Areas
 from umsd_env.arrays import Array, ranges
-from umsd_env.data import NONE
+from umsd_env.data import MIN_CARDS, NONE
 
 CARDS_AT_ONCE = 50_000
 
 
-def merge_sparse(areas: Areas, visitors: csr_array, min_cards: int = 10) -> tuple[Array, Array]:
+def merge_sparse(areas: Areas, visitors: csr_array, min_cards: int = MIN_CARDS) -> tuple[Array, Array]:
     """Merge each area with fewer than `min_cards` distinct cards into its most alike neighbour, until it has them.
 
     An area's cards are those seen at any stop that serves it. Two areas that pass on their own are never joined.

@@ -1,56 +1,75 @@
 """Large tables, streamed through Arrow. Columns wrap NumPy's buffers, since `pyarrow.array` would import pandas."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import Any, TypeAlias
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
+from pyarrow.csv import CSVWriter, WriteOptions
+from pyarrow.parquet import ParquetWriter
 
 from umsd_env.arrays import Array
 from umsd_env.simulator.city import City
 from umsd_env.simulator.service import FIRST_DAY
 from umsd_env.simulator.travel import Legs
 
-TEXT, TIME = pa.dictionary(pa.int32(), pa.string()), pa.timestamp("s")
-TRIPS = pa.schema(
-    {"card_id": TEXT, "board_time": TIME, "board_stop": TEXT, "alight_time": TIME, "alight_stop": TEXT, "line": TEXT}
-)
+Append: TypeAlias = Callable[[str, Mapping[str, Any]], None]
 
 
-def write_trips(path: Path, city: City, batches: Iterable[Legs]) -> int:
-    """Write a dataset's trips, and return their number."""
-    n_trips = 0
-    with pq.ParquetWriter(path, TRIPS, store_schema=False) as writer:
-        for legs in batches:
-            columns = [
-                card_ids(legs.card),
-                times(legs.board_time),
-                text(city.stops.ids, legs.board_stop),
-                times(legs.alight_time),
-                text(city.stops.ids, legs.alight_stop),
-                text(city.service.names, legs.pattern // 2),
-            ]
-            writer.write_table(pa.Table.from_arrays(columns, schema=TRIPS))
-            n_trips += len(legs.card)
-    return n_trips
+@contextmanager
+def appending(folder: Path) -> Iterator[Append]:
+    """Yield a function that adds columns of rows to the named Parquet or CSV file in `folder`."""
+    writers: dict[str, Any] = {}
+
+    def append(name: str, columns: Mapping[str, Any]) -> None:
+        table = pa.Table.from_arrays(list(columns.values()), list(columns))
+        if name not in writers:
+            writers[name] = stack.enter_context(_writer(folder / name, table.schema))
+        writers[name].write_table(table)
+
+    with ExitStack() as stack:
+        yield append
 
 
-def text(names: Array, index: Array) -> pa.DictionaryArray:
+def trip_columns(city: City, legs: Legs) -> dict[str, pa.Array]:
+    """The columns of a dataset's trips."""
+    return {
+        "card_id": card_ids(legs.card),
+        "board_time": times(legs.board_time),
+        "board_stop": text(city.stops.ids, legs.board_stop),
+        "alight_time": times(legs.alight_time),
+        "alight_stop": text(city.stops.ids, legs.alight_stop),
+        "line": text(city.service.names, legs.pattern // 2),
+    }
+
+
+def text(names: Array, index: Array) -> pa.Array:
     """`names[index]`, for names in ASCII."""
-    offsets = np.append(0, np.cumsum(np.strings.str_len(names))).astype(np.int32)
-    words = pa.StringArray.from_buffers(
-        len(names), pa.py_buffer(offsets), pa.py_buffer("".join(names.tolist()).encode())
-    )
-    return pa.DictionaryArray.from_buffers(TEXT, len(index), [None, pa.py_buffer(index.astype(np.int32))], words)
+    offsets = pa.py_buffer(np.append(0, np.cumsum(np.strings.str_len(names))).astype(np.int32))
+    words = pa.StringArray.from_buffers(len(names), offsets, pa.py_buffer("".join(names.tolist()).encode()))
+    return pa.DictionaryArray.from_arrays(_wrap(pa.int32(), index.astype(np.int32)), words)
 
 
-def times(seconds: Array) -> pa.TimestampArray:
-    return pa.Array.from_buffers(
-        TIME, len(seconds), [None, pa.py_buffer(FIRST_DAY.astype("M8[s]").astype(int) + seconds)]
-    )
+def times(seconds: Array) -> pa.Array:
+    return _wrap(pa.timestamp("s"), (FIRST_DAY + seconds.astype("m8[s]")).view(np.int64))
 
 
-def card_ids(card: Array) -> pa.DictionaryArray:
-    cards, index = np.unique(card, return_inverse=True)
-    return text(np.array([f"C{number:08}" for number in cards.tolist()], str), index)
+def serial_ids(prefix: str, numbers: Array, digits: int) -> pa.Array:
+    distinct, index = np.unique(numbers, return_inverse=True)
+    return text(np.array([f"{prefix}{number:0{digits}}" for number in distinct.tolist()], str), index)
+
+
+def card_ids(card: Array) -> pa.Array:
+    return serial_ids("C", card, 8)
+
+
+def _wrap(kind: pa.DataType, values: Array) -> pa.Array:
+    return pa.Array.from_buffers(kind, len(values), [None, pa.py_buffer(values)])
+
+
+def _writer(path: Path, schema: pa.Schema) -> Any:
+    if path.suffix == ".parquet":
+        return ParquetWriter(path, schema, store_schema=False)  # so that readers see plain text, not categories
+    return CSVWriter(path, schema, write_options=WriteOptions(quoting_style="none", quoting_header="none"))

@@ -16,7 +16,7 @@ WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", 
 
 def trip_ids(service: Service) -> Array:
     """Each pattern's `trip_id`."""
-    return np.strings.add(service.names[:, None], ["-out", "-back"]).ravel()
+    return np.ravel(service.names[:, None] + np.array(["-out", "-back"]))
 
 
 def write_gtfs(path: Path, city: City) -> None:

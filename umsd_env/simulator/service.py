@@ -107,8 +107,8 @@ def _stops(land: Land, street: Array, stations: Array, preset: Preset, rng: Gene
     stop_at[site, column] = np.arange(len(site))
     offset = np.array([3 - 6j, -3 + 6j, 45j])[column] + scatter(rng, len(site))
     number = np.strings.zfill((site + 1).astype(str), len(str(n)))
-    ids = np.strings.add(np.strings.add("S", number), np.array(["a", "b", "m"])[column])
-    names = np.strings.add(np.where(column == 2, "Station ", "Corner "), (site + 1).astype(str))
+    ids = "S" + number + np.array(["a", "b", "m"])[column]
+    names = np.where(column == 2, "Station ", "Corner ") + (site + 1).astype(str)
     return Stops(site, land.point[site] + offset * street[site], column == 2, ids, names), stop_at
 
 

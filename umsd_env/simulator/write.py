@@ -25,17 +25,20 @@ def simulate(
 
     `scale` multiplies the number of cards. The network depends on the preset and the seed alone.
     """
-    from umsd_env.simulator.arrow import write_trips  # a cached built-in city needs no pyarrow
+    from umsd_env.simulator.arrow import appending, trip_columns  # a cached built-in city needs no pyarrow
 
     sizes, n_cards = check_request(preset, scale, seed)
     require_unused(folder := Path(out).expanduser(), overwrite)
     city = make_city(sizes, seed)
-    with staged(folder) as scratch:
+    with staged(folder) as scratch, appending(scratch) as append:
         write_surroundings(scratch, city)
         lat, lon = degrees(city, city.stops.point)
         stops = {"stop_id": city.stops.ids, "stop_name": city.stops.names, "stop_lat": lat, "stop_lon": lon}
         (scratch / "stops.csv").write_bytes(csv_bytes(stops | {"mode": np.where(city.stops.is_metro, "metro", "bus")}))
-        n_trips = write_trips(scratch / "trips.parquet", city, travel(city, n_cards))
+        n_trips = 0
+        for legs in travel(city, n_cards):
+            append("trips.parquet", trip_columns(city, legs))
+            n_trips += len(legs.card)
         made = {"preset": preset, "scale": scale, "seed": seed, "trips": n_trips}
         write_manifest(scratch / "dataset.json", {"name": sizes.name, "synthetic": True, "simulation": made})
     return folder
