@@ -1,0 +1,179 @@
+"""A study's results as CSV, Markdown and HTML. The two pages show the same sections."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from umsd.evaluation.benchmark.figures import draw_curves
+from umsd.evaluation.benchmark.results import BenchmarkResult
+from umsd.evaluation.benchmark.store import Run
+from umsd.evaluation.benchmark.worker import Rules
+from umsd.evaluation.report import formats
+from umsd.evaluation.report.markup import render
+from umsd_env.data import Dataset
+from umsd_env.files import staged, write_csv
+
+SIGNALS = {True: "revealed stop", False: "reward only"}
+BREAKDOWN_TITLES = {"by_kind": "{}", "by_history": "history {}", "by_card": "{} cards"}
+OVER_BUDGET = 1.2
+
+
+@dataclass(frozen=True)
+class Section:
+    title: str
+    note: str
+    table: list[dict[str, str]] = field(default_factory=list)
+    figure: tuple[str, str] | None = None
+    """The figure's file name without its suffix, and its data URI."""
+
+
+def write_leaderboard(result: BenchmarkResult, dataset: Dataset, rules: Rules, runs: list[Run]) -> None:
+    """Write `leaderboard.md`, `leaderboard.html`, the learning curves and a CSV of each table."""
+    tables = {column.name: getattr(result, column.name) for column in fields(result) if column.type is pd.DataFrame}
+    with staged(result.folder) as scratch:
+        sections = _sections(result, rules)
+        if result.curves.steps.any():
+            uri = draw_curves(result, scratch / "curves", dataset_title(dataset))
+            note = "Precision on a sample of the validation split: the mean and the range over seeds."
+            sections.insert(1, Section("Learning curves", note, figure=("curves", uri)))
+        write_pages(scratch / "leaderboard", dataset, result.data_hash, rules, runs, sections, tables)
+
+
+def write_pages(
+    stem: Path,
+    dataset: Dataset,
+    data_hash: str,
+    rules: Rules,
+    runs: list[Run],
+    sections: list[Section],
+    tables: Mapping[str, pd.DataFrame],
+) -> None:
+    """Write `STEM.md`, `STEM.html` and the tables beside them. One table must be `failures`."""
+    for name, table in tables.items():
+        write_csv(stem.parent / f"{name}.csv", table.assign(data_hash=data_hash))
+    failures = [
+        {"Agent": row.agent, "Seed": str(row.seed), "Error": row.error} for row in tables["failures"].itertuples()
+    ]
+    sections = [Section("Failures", "failures.csv has the last output of each.", failures), *sections]
+    sections = [section for section in sections if section.table or section.figure]
+    title = f"{formats.words(stem.name)}: {dataset_title(dataset)}"
+    lede = f"Each run trained for up to {rules.budget}{_scored_on(rules, runs)}."
+    versions = sorted({f"{name} {version}" for run in runs for name, version in run["versions"].items()})
+    provenance = f"Data hash {data_hash}. Versions: {', '.join(versions)}."
+    page = render(
+        Path(__file__).with_name("study.html"), title=title, lede=lede, sections=sections, provenance=provenance
+    )
+    stem.with_suffix(".html").write_text(page, encoding="utf-8")
+    blocks = [f"# {_escape(title)}", lede]
+    for section in sections:
+        shown = f"![{section.title}]({section.figure[0]}.png)" if section.figure else _markdown(section.table)
+        blocks += [f"## {section.title}", shown, _escape(section.note)]
+    stem.with_suffix(".md").write_text("\n\n".join([*blocks, provenance]) + "\n", encoding="utf-8")
+
+
+def dataset_title(dataset: Dataset) -> str:
+    unmarked = dataset.synthetic and "synthetic" not in dataset.name.lower()
+    return f"{dataset.name} (synthetic)" if unmarked else dataset.name
+
+
+def _scored_on(rules: Rules, runs: list[Run]) -> str:
+    scores = [run["prediction"] for run in runs if "prediction" in run]
+    if not scores:
+        return ", and none finished"
+    targets, total = scores[0]["targets"], scores[0]["split_targets"]
+    which = f"the same sample of whole cards, {targets:,} of the" if targets < total else "all"
+    return f" on one thread, and was scored on {which} {total:,} targets of the {rules.split} split"
+
+
+def _sections(result: BenchmarkResult, rules: Rules) -> list[Section]:
+    agents = list(result.leaderboard.itertuples())
+    leader = agents[0].agent if agents else ""
+    gaps = {
+        row.agent: _interval(row.difference, row.low, row.high, "+")
+        for row in result.pairs[result.pairs.other == leader].itertuples()
+    }
+    scores = [
+        {
+            "Agent": row.agent,
+            "Learns from": SIGNALS.get(row.reveal, "not stated"),
+            "Precision": _interval(row.precision, row.precision_low, row.precision_high),
+            "IQM": _interval(row.iqm, row.iqm_low, row.iqm_high),
+            "Gap to the best": gaps.get(row.agent, formats.MISSING),
+            "Distance similarity": _number(row.distance_similarity),
+            "Top-5": _number(row.top5),
+            "MRR": _number(row.mrr),
+            "Median km": _number(row.median_km, 2),
+        }
+        for row in agents
+    ]
+    costs = [
+        {
+            "Agent": row.agent,
+            "Seeds": str(row.seeds),
+            "Steps": _number(row.steps, 0),
+            "Training, CPU s": _number(row.cpu_seconds, 1) + (" (over budget)" if _overspent(row, rules) else ""),
+            "Scoring, CPU s": _number(row.scoring_seconds, 1),
+            "Peak memory, MB": _number(row.peak_mb, 0),
+        }
+        for row in agents
+    ]
+    structure = [
+        {
+            "Agent": row.agent,
+            "Types": _number(row.groups, 1),
+            "Held-out modularity": _number(row.held_out_modularity),
+            "Stability": _number(row.stability, 2),
+            "Profile variance": _number(row.profile_variance),
+        }
+        for row in agents
+        if not pd.isna(row.groups)
+    ]
+    groups = {row.agent: {"Agent": row.agent} for row in agents}
+    for row in result.breakdowns.itertuples():
+        groups[row.agent][formats.words(BREAKDOWN_TITLES[row.breakdown].format(row.group))] = _number(row.precision)
+    return [
+        Section(
+            "Scores",
+            "Means over seeds. Brackets hold 95% intervals: by bootstrap over seeds for precision and its"
+            " interquartile mean (IQM), and paired over cards for the gap. pairs.csv compares every two agents.",
+            scores,
+        ),
+        Section(
+            "Precision by group",
+            "History is the number of the card's earlier visits. Unseen cards have none in the training split.",
+            list(groups.values()),
+        ),
+        Section(
+            "Structure",
+            "Weekday types from the stop embeddings, pooled over half of the cards and scored on the other half.",
+            structure,
+        ),
+        Section("Time and memory", "Means over seeds. Each run had a process of its own.", costs),
+    ]
+
+
+def _overspent(row: Any, rules: Rules) -> bool:
+    spent = ((row.steps, rules.budget.steps), (row.cpu_seconds, rules.budget.seconds))
+    return any(limit and amount > limit * OVER_BUDGET for amount, limit in spent)
+
+
+def _number(value: float, digits: int = 3) -> str:
+    return formats.decimal(None if pd.isna(value) else value, digits)
+
+
+def _interval(value: float, low: float, high: float, sign: str = "") -> str:
+    return f"{value:{sign}z.3f}" + ("" if pd.isna(low) else f" [{low:{sign}z.3f}, {high:{sign}z.3f}]")
+
+
+def _markdown(table: list[dict[str, str]]) -> str:
+    rows = [list(table[0]), ["---"] * len(table[0]), *(map(_escape, row.values()) for row in table)]
+    return "\n".join(f"| {' | '.join(row)} |" for row in rows)
+
+
+def _escape(text: str) -> str:
+    """Keep users' text from becoming a table's border, a link or HTML."""
+    return re.sub(r"([\\|<>`*&]|(?<=\])\()", r"\\\1", " ".join(text.split()))

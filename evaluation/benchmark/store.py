@@ -1,0 +1,87 @@
+"""A benchmark's folder: its rules, and one record for each finished run."""
+
+import platform
+import time
+from collections.abc import Sequence
+from dataclasses import asdict
+from importlib import metadata
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import joblib
+import numpy as np
+
+from umsd.evaluation.benchmark.entrants import Entrant
+from umsd.evaluation.benchmark.worker import Rules
+from umsd_env.arrays import Array
+from umsd_env.data import Dataset
+from umsd_env.errors import UmsdError
+from umsd_env.files import read_manifest, require_unused, staged, write_manifest
+
+LIBRARIES = ("umsd", "gymnasium", "numpy", "torch", "stable_baselines3", "sb3_contrib", "lightgbm", "pykeen")
+
+Run: TypeAlias = dict[str, Any]
+
+
+class Store:
+    """Opens a folder for these data and rules. One that was started with others is refused, unless overwritten."""
+
+    def __init__(self, folder: Path, study: str, dataset: Dataset, rules: Rules, overwrite: bool) -> None:
+        self.folder, self._runs = folder, folder / "runs"
+        self.versions = _versions()
+        self.data_hash = dataset.digest or joblib.hash((_columns(dataset), dataset.origin, dataset.holidays), "sha1")
+        manifest = folder / f"{study}.json"
+        settings = asdict(rules)
+        fixed = {"data_hash": self.data_hash, "umsd": self.versions["umsd"], **settings.pop("budget"), **settings}
+        if manifest.is_file() and not overwrite:
+            stored = read_manifest(manifest)
+            if differences := [
+                f"{key} {stored.get(key)}, not {new}" for key, new in fixed.items() if stored.get(key) != new
+            ]:
+                raise UmsdError(
+                    f"{folder} holds a {study} with {'; '.join(differences)}. Results under other data or settings"
+                    " cannot be mixed: choose another output folder, or pass --overwrite."
+                )
+            return
+        require_unused(folder, overwrite)
+        with staged(folder) as scratch:
+            (scratch / "runs").mkdir()
+            if (folder / "tensorboard").is_dir():
+                (scratch / "tensorboard").mkdir()
+            write_manifest(scratch / manifest.name, {"dataset": dataset.name, "synthetic": dataset.synthetic, **fixed})
+
+    def has(self, entrant: Entrant, seed: int) -> bool:
+        """Whether this run has succeeded before. A failed one is tried again."""
+        path = self._runs / f"{entrant.key}-{seed}.json"
+        return path.is_file() and "error" not in read_manifest(path)
+
+    def save(self, entrant: Entrant, seed: int, outcome: dict[str, Any]) -> Run:
+        """Record a run, whole or not at all."""
+        about = {"agent": entrant.name, "key": entrant.key, "seed": seed, **asdict(entrant.reward)}
+        run = about | outcome | {"versions": self.versions, "finished": time.time()}
+        with staged(self._runs) as scratch:
+            if "by_card" in run:
+                np.save(scratch / f"{entrant.key}-{seed}.npy", run.pop("by_card").astype(np.int32))
+            write_manifest(scratch / f"{entrant.key}-{seed}.json", run)
+        return run
+
+    def load(self, requested: Sequence[Entrant]) -> list[Run]:
+        """The runs of every agent in the folder. Of an agent that was changed, only the current code's count."""
+        runs = sorted(map(read_manifest, self._runs.glob("*.json")), key=lambda run: run["finished"])
+        current = {run["agent"]: run["key"] for run in runs} | {entrant.name: entrant.key for entrant in requested}
+        return sorted(
+            (run for run in runs if run["key"] == current[run["agent"]]), key=lambda run: (run["agent"], run["seed"])
+        )
+
+    def by_card(self, run: Run) -> Array:
+        """A run's hits and targets, as two rows with a column per scored card."""
+        return np.load(self._runs / f"{run['key']}-{run['seed']}.npy")
+
+
+def _columns(dataset: Dataset) -> list[Array]:
+    return [*asdict(dataset.trips).values(), *asdict(dataset.stops).values()]
+
+
+def _versions() -> dict[str, str]:
+    installed = {name: found.version for name in LIBRARIES for found in metadata.distributions(name=name)}
+    return {"python": platform.python_version(), **installed}

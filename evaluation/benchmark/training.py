@@ -1,0 +1,71 @@
+"""Training one agent within a budget."""
+
+import random
+import signal
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from typing import TypeAlias
+
+import numpy as np
+
+from umsd.agents.protocol import Agent
+from umsd.agents.task import Budget, BudgetSpent, Task
+from umsd.evaluation.prediction import score
+from umsd_env.data import Dataset
+from umsd_env.errors import UmsdError
+from umsd_env.graph import VisitGraph
+from umsd_env.reward import Reward
+
+AgentFactory: TypeAlias = Callable[[Task], Agent]
+"""A class or function that makes an untrained agent."""
+
+VALIDATION_TARGETS = 8000
+UNLIMITED_STEPS = 10**12
+GRACE_SECONDS = 3
+
+
+def train(factory: AgentFactory, dataset: Dataset, seed: int, budget: Budget, reward: Reward) -> tuple[Agent, Task]:
+    """Make the agent and let it learn. The last point of the task's curve holds what it spent."""
+    VisitGraph(dataset)  # built off the clock, since only the first run on a dataset would pay for it
+    random.seed(seed)
+    np.random.seed(seed)  # noqa: NPY002
+    if torch := sys.modules.get("torch"):
+        torch.manual_seed(seed)
+        torch.optim.SGD([torch.zeros(1)])  # the first optimiser imports a second's worth of modules
+
+    def validate(agent: Agent) -> float:
+        return score(agent, dataset, "validation", max_targets=VALIDATION_TARGETS, ranks=False).precision
+
+    task = Task(dataset, seed, budget, reward, validate)
+    try:
+        agent = task.agent = factory(task)
+    except BudgetSpent:
+        raise UmsdError("The budget ran out before the agent was made. Train it in learn(total_timesteps).") from None
+    if hasattr(agent, "learn"):
+        with suppress(BudgetSpent), _watchdog(task):
+            agent.learn(budget.steps or UNLIMITED_STEPS)
+    task.add_to_curve()
+    return agent, task
+
+
+@contextmanager
+def _watchdog(task: Task) -> Iterator[None]:
+    """Interrupt an agent that runs on past its time without stepping the task's environments, where signals allow."""
+    seconds = task.budget.seconds
+    if seconds is None or sys.platform == "win32" or threading.current_thread() is not threading.main_thread():
+        yield
+        return
+
+    def check(*_: object) -> None:
+        if task.cpu_seconds > 1.5 * seconds + GRACE_SECONDS:
+            raise BudgetSpent
+
+    previous = signal.signal(signal.SIGPROF, check)
+    signal.setitimer(signal.ITIMER_PROF, 0.5, 0.5)
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_PROF, 0)
+        signal.signal(signal.SIGPROF, previous)

@@ -1,0 +1,132 @@
+"""One run, in a process of its own, so that its time and memory are its own and its crash harms no other."""
+
+import os
+import pickle
+import re
+import subprocess
+import sys
+import time
+import traceback
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from umsd.agents.task import Budget
+from umsd.evaluation.benchmark.entrants import Entrant
+from umsd.evaluation.benchmark.training import train
+from umsd.evaluation.prediction import score
+from umsd_env.cache import cache_root
+from umsd_env.data import Dataset
+from umsd_env.errors import UmsdError
+from umsd_env.files import scratch_folder
+
+ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
+OUTPUT_KEPT = 4000
+"""How many characters of a failed run's output are kept."""
+
+
+@dataclass(frozen=True)
+class Rules:
+    """What all runs of a benchmark share."""
+
+    budget: Budget
+    split: str
+    max_targets: int | None
+    structure: bool
+
+
+@dataclass(frozen=True)
+class Job:
+    entrant: Entrant
+    seed: int
+    dataset: Dataset
+    digest: str | None
+    """The dataset's hash where the job was made. The worker reads the folder anew."""
+    rules: Rules
+    import_paths: list[str]
+
+
+def run_isolated(job: Job, timeout: float | None) -> tuple[Job, dict[str, Any]]:
+    """The job and its outcome. If the run failed in any way, the outcome has `error` and `output`."""
+    with scratch_folder(cache_root()) as scratch:
+        log, outcome = scratch / "output", scratch / "outcome"
+        command = [sys.executable, "-P", "-c", f"from {__name__} import main; main()", str(outcome)]
+        with log.open("wb") as output:
+            try:
+                status = subprocess.run(
+                    command,
+                    input=pickle.dumps(job),
+                    stdout=output,
+                    stderr=output,
+                    env=os.environ | ONE_THREAD,
+                    timeout=timeout,
+                ).returncode
+                ending = f"was killed by signal {-status}" if status < 0 else f"exited with status {status}"
+            except subprocess.TimeoutExpired:
+                ending = f"was stopped after {timeout:g} seconds"
+        result = pickle.loads(outcome.read_bytes()) if outcome.exists() else {"error": f"Its process {ending}."}
+        if "error" in result:
+            result["output"] = log.read_text(encoding="utf-8", errors="replace")[-OUTPUT_KEPT:]
+    return job, result
+
+
+def main() -> None:
+    """The worker process: a job on standard input, and its outcome in the file that the argument names."""
+    path = Path(sys.argv.pop())
+    try:
+        outcome = _run(pickle.load(sys.stdin.buffer))
+    except Exception as error:
+        traceback.print_exc()
+        outcome = {"error": _describe(error)}
+    path.with_suffix(".part").write_bytes(pickle.dumps(outcome))
+    path.with_suffix(".part").replace(path)
+
+
+def _run(job: Job) -> dict[str, Any]:
+    if job.dataset.digest != job.digest:
+        raise UmsdError(f"The files in {job.dataset.folder} are not those that the benchmark started with.")
+    sys.path += [path for path in job.import_paths if path not in sys.path]
+    agent, task = train(job.entrant.load(), job.dataset, job.seed, job.rules.budget, job.entrant.reward)
+    started = time.process_time()
+    scored = score(agent, job.dataset, job.rules.split, max_targets=job.rules.max_targets)
+    reveal = getattr(agent, "reveal", None)
+    outcome = {
+        "reveal": None if reveal is None else bool(reveal),
+        "steps": task.curve[-1]["steps"],
+        "cpu_seconds": task.curve[-1]["cpu_seconds"],
+        "scoring_seconds": time.process_time() - started,
+        "peak_mb": _peak_mb(),
+        "prediction": scored.summary(),
+        "curve": task.curve,
+        "by_card": np.stack(scored.by_card()),
+    }
+    if job.rules.structure and hasattr(agent, "stop_embeddings"):
+        outcome |= _structure(agent, job)
+    return outcome
+
+
+def _structure(agent: Any, job: Job) -> dict[str, Any]:
+    from umsd.evaluation.structure import score_embeddings
+
+    try:
+        scores = score_embeddings(np.asarray(agent.stop_embeddings()), job.dataset, seed=job.seed)
+    except Exception as error:  # the prediction scores still stand
+        return {"structure_error": _describe(error)}
+    return {"structure": asdict(scores)} if scores else {}
+
+
+def _describe(error: Exception) -> str:
+    return str(error) if isinstance(error, UmsdError) else f"{type(error).__name__}: {error}"
+
+
+def _peak_mb() -> float | None:
+    """The process's peak resident memory, where the platform tells."""
+    if sys.platform == "linux":  # its ru_maxrss starts from the parent's
+        return int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0]) / 2**10
+    if sys.platform == "darwin":
+        import resource
+
+        return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20
+    return None
