@@ -39,8 +39,3 @@ def clock(hour: float) -> str:
 def words(key: str) -> str:
     """Such as `Morning peak` for `morning_peak`."""
     return (key[:1].upper() + key[1:]).replace("_", " ")
-
-
-def listed(items: list[str]) -> str:
-    """Such as `a, b and c`."""
-    return " and ".join(filter(None, [", ".join(items[:-1]), items[-1]]))

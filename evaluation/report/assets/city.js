@@ -1,0 +1,62 @@
+"use strict";
+
+/** The areas, stops and lines on the city's plane, in metres east and north, and the look-ups that the map needs. */
+class City {
+  constructor(data) {
+    Object.assign(this, data);
+    const { steps, ringPoints, areaRings } = data.outlines;
+    let x = 0, y = 0, step = 0, ring = 0;
+    this.shapes = areaRings.map((ringCount) => {
+      const shape = { rings: [], west: Infinity, south: Infinity, east: -Infinity, north: -Infinity };
+      while (shape.rings.length < ringCount) {
+        const points = new Int32Array(2 * ringPoints[ring++]);
+        for (let i = 0; i < points.length; i += 2) {
+          points[i] = x += steps[step++];
+          points[i + 1] = y += steps[step++];
+          shape.west = Math.min(shape.west, x);
+          shape.east = Math.max(shape.east, x);
+          shape.south = Math.min(shape.south, y);
+          shape.north = Math.max(shape.north, y);
+        }
+        shape.rings.push(points);
+      }
+      return shape;
+    });
+  }
+
+  /** The areas whose bounding boxes meet this one. */
+  areasIn(west, south, east, north) {
+    const found = [];
+    this.shapes.forEach((shape, area) => {
+      if (shape.west <= east && shape.east >= west && shape.south <= north && shape.north >= south) found.push(area);
+    });
+    return found;
+  }
+
+  /** The area under a point, or undefined. A ray from a point inside crosses the outline an odd number of times. */
+  areaAt(x, y) {
+    return this.areasIn(x, y, x, y).find((area) => {
+      let inside = false;
+      for (const ring of this.shapes[area].rings) {
+        for (let i = 2; i < ring.length; i += 2) {
+          const [x0, y0, x1, y1] = ring.subarray(i - 2, i + 2);
+          if (y0 > y !== y1 > y && x < x0 + ((x1 - x0) * (y - y0)) / (y1 - y0)) inside = !inside;
+        }
+      }
+      return inside;
+    });
+  }
+
+  nearestStop(x, y) {
+    let nearest = 0, least = Infinity;
+    this.stops.xy.forEach((point, stop) => {
+      const square = (point[0] - x) ** 2 + (point[1] - y) ** 2;
+      if (square < least) [nearest, least] = [stop, square];
+    });
+    return nearest;
+  }
+
+  linesAt(stop) {
+    return [...new Set(this.lines.filter((line) => line.stops.includes(stop)).map((line) => line.name))];
+  }
+}

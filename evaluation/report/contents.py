@@ -1,0 +1,83 @@
+"""Everything that one report shows, gathered once for its page, figures and tables."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from umsd.evaluation.report.descriptions import Description, describe
+from umsd.evaluation.report.outlines import Outlines
+from umsd.evaluation.report.statistics.changes import Change, contrasts
+from umsd.evaluation.report.statistics.findings import KINDS, Finding, Findings, Group, collect_findings
+from umsd.evaluation.report.statistics.places import Geography
+from umsd.evaluation.structure.result import Structure
+from umsd_env.areas import Areas
+from umsd_env.arrays import Array
+from umsd_env.data import MIN_CARDS, NONE, Dataset
+from umsd_env.data.dataset import RAIL_MODES
+from umsd_env.network import load_network
+
+
+@dataclass(frozen=True, eq=False)
+class MapLine:
+    name: str
+    is_rail: bool
+    stops: Array
+
+
+@dataclass(frozen=True, eq=False)
+class Contents:
+    dataset: Dataset
+    areas: Areas
+    structure: Structure
+    geography: Geography
+    outlines: Outlines
+    lines: list[MapLine]
+    stop_names: list[str]
+    findings: Findings
+    descriptions: dict[str, dict[int, Description]]
+    """By `Finding.key` and group number."""
+    changes: dict[str, list[Change]]
+    """By kind."""
+    prediction: dict[str, Mapping[str, Any]]
+    """Each predictor's `Score.summary()`, if enough cards were scored."""
+    curve: list[dict[str, Any]]
+    """The learning curve, if enough cards stand behind it."""
+
+    @property
+    def source(self) -> str:
+        """The data's name, as every figure credits it."""
+        return f"{'Synthetic data' if self.dataset.synthetic else 'Data'}: {self.dataset.name}"
+
+    def anchor(self, finding: Finding, group: Group) -> Array:
+        """Where a map labels a group: at its busiest stop, else in its largest area."""
+        if group.busiest_stop is not None:
+            return np.asarray(self.dataset.stops.xy[group.busiest_stop])
+        return np.asarray(self.areas.xy[np.argmax(self.areas.km2 * (finding.grouping.area == group.number))])
+
+
+def gather(dataset: Dataset, areas: Areas, structure: Structure, metrics: Mapping[str, Any]) -> Contents:
+    geography = Geography(dataset, areas)
+    findings = collect_findings(dataset, areas, structure, geography)
+    grouped = np.zeros(len(areas), bool)
+    for finding in findings.all:
+        grouped |= finding.grouping.area != NONE
+    lines = network.lines if (network := load_network(dataset)) else ()
+    prediction = {name: row for name, row in metrics.get("prediction", {}).items() if row["cards"] >= MIN_CARDS}
+    return Contents(
+        dataset=dataset,
+        areas=areas,
+        structure=structure,
+        geography=geography,
+        outlines=Outlines.of(areas, grouped),
+        lines=[MapLine(str(line.name), line.mode in RAIL_MODES, np.asarray(line.stops)) for line in lines],
+        stop_names=[
+            str(name) or f"Stop {id_}" for id_, name in zip(dataset.stops.ids, dataset.stops.names, strict=True)
+        ],
+        findings=findings,
+        descriptions={finding.key: describe(finding) for finding in findings.all},
+        changes={kind: contrasts(structure, findings, kind) for kind in KINDS},
+        prediction=prediction,
+        curve=metrics.get("training", {}).get("curve", []) if prediction else [],
+    )

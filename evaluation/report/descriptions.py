@@ -1,0 +1,138 @@
+"""A name and a plain description for each group, derived from its published figures."""
+
+import math
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+
+from umsd.evaluation.report.formats import percent, words
+from umsd.evaluation.report.statistics.counters import per_hour
+from umsd.evaluation.report.statistics.findings import Finding, Group
+from umsd.evaluation.report.statistics.travel import Travel
+from umsd_env.data import MIN_CARDS
+
+MORNING, LATER = np.arange(5, 11), np.arange(16, 23)
+DAY_PARTS = {
+    "in the morning": np.arange(5, 10),
+    "around midday": np.arange(10, 16),
+    "in the early evening": np.arange(16, 20),
+    "at night": np.arange(20, 29) % 24,
+}
+COMPASS = ("east", "north-east", "north", "north-west", "west", "south-west", "south", "south-east")
+NOTABLE, STRONG = 1.25, 2.5
+"""The ratios from which a difference is worth a sentence, and from which it is called strong."""
+MIN_EVENTS = 30
+"""A ratio of fewer visits or points of interest is too noisy to put into words."""
+
+
+@dataclass(frozen=True)
+class Description:
+    title: str
+    text: str
+
+
+def describe(finding: Finding) -> dict[int, Description]:
+    """By group number. A type is named for where it lies, and a role for how it is used."""
+    drafts = {group.number: _draft(finding, group) for group in finding.groups}
+    first_names = Counter(names[0] for names, _ in drafts.values())
+    return {
+        number: Description(words(", ".join(names[: 1 + (first_names[names[0]] > 1)])), " ".join(sentences))
+        for number, (names, sentences) in drafts.items()
+    }
+
+
+def _draft(finding: Finding, group: Group) -> tuple[list[str], list[str]]:
+    """The group's possible names, the best first, and its sentences."""
+    position = _position(finding, group)
+    if not (travel := group.travel):
+        return [position], [f"Fewer than {MIN_CARDS} cards use the stops inside it, so its travel is not described."]
+    rhythms = [trait for trait in (_tide(travel), _busy_time(finding, travel)) if trait]
+    rhythms = rhythms or [("typical day", "Its day follows that of the city as a whole.")]
+    habits, rhythm_sentences = (list(part) for part in zip(*rhythms, strict=True))
+    if finding.kind == "type":
+        names, sentences = [position, *habits], [_ties(finding, group), rhythm_sentences[0]]
+    else:
+        names, sentences = [*habits, _traffic(finding, group, travel)], rhythm_sentences
+    return names, list(filter(None, [*sentences, _land_use(finding, group)]))
+
+
+def _position(finding: Finding, group: Group) -> str:
+    """Where the group lies, seen from the middle of the city's travel."""
+    places = [other.place for other in finding.groups]
+    centres = np.array([place.centre for place in places])
+    weights = [other.travel.visits if other.travel else 1 for other in finding.groups]
+    middle = np.average(centres, axis=0, weights=weights)
+    squares = np.square(centres - middle).sum(axis=1) + np.square([place.spread_m for place in places])
+    radius = math.sqrt(np.average(squares, weights=weights))
+    east, north = np.array(group.place.centre) - middle
+    offset, spread = math.hypot(east, north), group.place.spread_m
+    if offset < 0.5 * spread:
+        return "centre" if spread < 0.8 * radius else "across the city"
+    direction = COMPASS[round(math.atan2(north, east) / (math.pi / 4)) % len(COMPASS)]
+    return f"outer {direction}" if offset > 1.6 * radius else direction
+
+
+def _tide(travel: Travel) -> tuple[str, str] | None:
+    """Whether the morning empties or fills the group, and whether the evening undoes that."""
+    boardings, alightings = per_hour(travel.boardings), per_hour(travel.alightings)
+    leaving, coming = boardings[MORNING].sum(), alightings[MORNING].sum()
+    if not travel.boardings or not travel.alightings or leaving + coming < MIN_EVENTS:
+        return None
+    ratio = max(leaving, coming) / max(min(leaving, coming), 1)
+    if ratio < NOTABLE:
+        return None
+    empties = leaving > coming
+    more, fewer, name, reading = (
+        ("boardings", "alighting", "morning departures", "live")
+        if empties
+        else ("alightings", "boarding", "morning arrivals", "work or study")
+    )
+    sentence = f"From 05:00 to 11:00 it has {ratio:.1f} {more} for each {fewer}"
+    if (alightings[LATER].sum() > boardings[LATER].sum()) == empties:
+        sentence += f", and the evening reverses that, as where people {reading}"
+    return f"heavy {name}" if ratio >= STRONG else name, f"{sentence}."
+
+
+def _busy_time(finding: Finding, travel: Travel) -> tuple[str, str] | None:
+    """The part of the day that takes a clearly larger share of the visits here than in the whole city."""
+    own, city = per_hour(travel.boardings + travel.alightings), finding.visits_per_hour
+    shares = {
+        part: (own[hours].sum() / own.sum(), city[hours].sum() / city.sum())
+        for part, hours in DAY_PARTS.items()
+        if own[hours].sum() >= MIN_EVENTS
+    }
+    notable = {part: (here, usual) for part, (here, usual) in shares.items() if here >= max(NOTABLE * usual, 0.1)}
+    if not notable:
+        return None
+    part, (here, usual) = max(notable.items(), key=lambda item: item[1][0] - item[1][1])
+    return f"busy {part}", f"{percent(here)} of its visits come {part}, against {percent(usual)} in the whole city."
+
+
+def _traffic(finding: Finding, group: Group, travel: Travel) -> str:
+    usual = finding.visits / sum(other.place.stops for other in finding.groups)
+    return "busier stops" if travel.visits / group.place.stops >= usual else "quieter stops"
+
+
+def _ties(finding: Finding, group: Group) -> str | None:
+    if (inside := finding.inside_share(group.number)) is None:
+        return None
+    sentence = f"{percent(inside)} of its trips stay inside it"
+    trips = finding.flow_matrix[group.number]
+    outward = np.where(np.arange(len(trips)) == group.number, 0, trips)
+    if outward.any():
+        sentence += f", and {percent(outward.max() / trips.sum())} go to {finding.label(int(outward.argmax()))}"
+    return f"{sentence}."
+
+
+def _land_use(finding: Finding, group: Group) -> str | None:
+    """The category whose share of the points of interest most exceeds its share in the whole city."""
+    pois = group.place.pois
+    if (total := sum(pois.values())) < MIN_EVENTS:
+        return None
+    usual = {category: finding.pois[category] / finding.pois.total() for category in pois}
+    category = max(pois, key=lambda name: pois[name] / total - usual[name])
+    share = pois[category] / total
+    if share < NOTABLE * usual[category]:
+        return None
+    return f"“{category}” makes up {percent(share)} of its points of interest, against {percent(usual[category])}."

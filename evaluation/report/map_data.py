@@ -1,0 +1,76 @@
+"""What the page's map is drawn from, as compact JSON values."""
+
+from typing import Any
+
+import numpy as np
+
+from umsd.evaluation.report.contents import Contents
+from umsd.evaluation.report.formats import words
+from umsd.evaluation.report.outlines import UNSURE
+from umsd.evaluation.report.palette import BLANK, INK, colour, text_on
+from umsd.evaluation.report.statistics.findings import Finding, Group
+from umsd.evaluation.structure.result import PeriodStructure
+from umsd_env.arrays import Array
+from umsd_env.data import MIN_CARDS, NONE
+
+
+def map_data(contents: Contents) -> dict[str, Any]:
+    """Coordinates are metres on the city's plane, so the poles, the equator and the 180th meridian need no care."""
+    outlines, areas, stops = contents.outlines, contents.areas, contents.dataset.stops
+    metro_km = contents.geography.metro_km
+    return {
+        "style": {"blank": BLANK, "ink": INK, "unsure": 100 * UNSURE},
+        "minCards": MIN_CARDS,
+        "frame": outlines.frame,
+        "outlines": {
+            "steps": np.diff(outlines.points, axis=0, prepend=0).ravel().tolist(),
+            "ringPoints": np.diff(outlines.ring_offsets).tolist(),
+            "areaRings": np.diff(outlines.area_offsets).tolist(),
+        },
+        "areas": {
+            "ids": areas.ids.tolist(),
+            "km2": areas.km2.round(2).tolist(),
+            "metroKm": None if metro_km is None else metro_km.round(1).tolist(),
+        },
+        "stops": {
+            "xy": _whole(stops.xy),
+            "names": contents.stop_names,
+            "rail": _whole(stops.is_rail),
+        },
+        "lines": [{"name": line.name, "rail": line.is_rail, "stops": line.stops.tolist()} for line in contents.lines],
+        "periods": {found.period.name: _period(contents, found) for found in contents.structure.periods},
+    }
+
+
+def _whole(values: Array) -> list[Any]:
+    return list(np.rint(np.nan_to_num(values.astype(float))).astype(np.int64).tolist())
+
+
+def _period(contents: Contents, found: PeriodStructure) -> dict[str, Any]:
+    """An area's cards and visits are those of its unit. They are 0 where it has too few."""
+    name = found.period.name
+    described = (found.unit != NONE) & (found.cards >= MIN_CARDS)
+    period: dict[str, Any] = {"label": words(name)}
+    if name in contents.findings.area_visits:
+        period["cards"] = _whole(found.cards * described)
+        period["visits"] = _whole(contents.findings.area_visits[name] * described)
+        period["merged"] = _whole((np.bincount(found.unit + 1)[found.unit + 1] - 1) * described)
+    for finding in contents.findings.all:
+        if finding.period == name:
+            period[finding.kind] = {
+                "area": finding.grouping.area.tolist(),
+                "confidence": _whole(100 * finding.grouping.confidence),
+                "groups": {str(group.number): _group(contents, finding, group) for group in finding.groups},
+            }
+    return period
+
+
+def _group(contents: Contents, finding: Finding, group: Group) -> dict[str, Any]:
+    return {
+        "label": finding.label(group.number),
+        "title": contents.descriptions[finding.key][group.number].title,
+        "fill": colour(group.number),
+        "ink": text_on(colour(group.number)),
+        "anchor": _whole(contents.anchor(finding, group)),
+        "stop": group.busiest_stop,
+    }

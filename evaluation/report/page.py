@@ -1,0 +1,68 @@
+"""Filling the report's page."""
+
+import json
+from collections.abc import Mapping
+from datetime import timedelta
+from typing import Any
+
+import numpy as np
+
+from umsd.evaluation.report import verdicts
+from umsd.evaluation.report.contents import Contents
+from umsd.evaluation.report.figures.profiles import hourly_shares, measures
+from umsd.evaluation.report.map_data import map_data
+from umsd.evaluation.report.markup import HERE, render
+from umsd.evaluation.report.outlines import UNSURE
+from umsd.evaluation.report.statistics.counters import DAY_HOURS
+from umsd.evaluation.report.statistics.findings import KINDS
+from umsd.evaluation.report.statistics.travel import TRANSFER_MINUTES
+from umsd_env.data import MIN_CARDS, NONE, Dataset
+from umsd_env.data.periods import service_day
+
+
+def render_page(
+    contents: Contents,
+    figures: Mapping[str, str],
+    tables: list[str],
+    training: Mapping[str, Any],
+    run: Mapping[str, Any],
+) -> str:
+    """`figures` holds data URIs by name, and `tables` the names of the CSV files."""
+    findings = contents.findings
+    lead = findings.all[0] if findings.all else None
+    return render(
+        HERE / "assets" / "report.html",
+        **vars(contents),
+        headline=verdicts.headline(contents.structure, findings, contents.changes[lead.kind] if lead else []),
+        opening=(lead.kind, lead.period) if lead else (KINDS[0], contents.structure.periods[0].period.name),
+        data=_about_data(contents.dataset),
+        map_data=map_data(contents),
+        figures=figures,
+        tables=tables,
+        training=training,
+        run=run,
+        verdicts=verdicts,
+        measures=measures,
+        hourly_shares=hourly_shares,
+        KINDS=KINDS,
+        FIRST_HOUR=int(DAY_HOURS[0]),
+        MIN_CARDS=MIN_CARDS,
+        UNSURE=UNSURE,
+        TRANSFER_MINUTES=TRANSFER_MINUTES,
+    )
+
+
+def _about_data(dataset: Dataset) -> dict[str, Any]:
+    trips = dataset.trips
+    ends = service_day(np.array([trips.board_time.min(), trips.board_time.max()]))
+    days = [dataset.origin + timedelta(int(day)) for day in ends]
+    ledgers = {"Reading the dataset": dataset.accounting} if dataset.accounting else {}
+    if imported := dataset.file("import.json"):
+        ledgers = {"Importing the export": json.loads(imported.read_bytes()), **ledgers}
+    return {
+        "described": dataset.n_cards >= MIN_CARDS,
+        "dates": " to ".join(dict.fromkeys(f"{day.day} {day:%B %Y}" for day in days)),
+        "alighted": np.count_nonzero(trips.alight_stop != NONE) / len(trips),
+        "inferred": np.count_nonzero(trips.inferred) / len(trips),
+        "ledgers": ledgers,
+    }

@@ -1,0 +1,136 @@
+"""The types and the roles of every period, each group with its figures."""
+
+from collections import Counter
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from umsd.evaluation.report.formats import words
+from umsd.evaluation.report.statistics.counters import Flow, per_hour
+from umsd.evaluation.report.statistics.places import Geography, Place
+from umsd.evaluation.report.statistics.travel import Travel, count_travel
+from umsd.evaluation.structure.result import Grouping, PeriodStructure, Structure
+from umsd.evaluation.structure.scores import membership
+from umsd.training.usage import HOURS
+from umsd_env.areas import Areas
+from umsd_env.arrays import Array
+from umsd_env.data import NONE, Dataset
+from umsd_env.progress import track
+
+KINDS = ("type", "role")
+
+
+def groupings(found: PeriodStructure) -> dict[str, Grouping]:
+    """The period's groupings that held up, by kind. The others are noise, and appear in no result."""
+    both = zip(KINDS, (found.types, found.roles), strict=True)
+    return {kind: grouping for kind, grouping in both if grouping.has_structure and grouping.numbers}
+
+
+@dataclass(frozen=True)
+class Group:
+    number: int
+    """From 0, as in `Structure`. Readers see `number + 1`."""
+    place: Place
+    travel: Travel | None
+    """None if too few cards visit the stops that stand in its areas."""
+
+    @property
+    def busiest_stop(self) -> int | None:
+        return self.travel.busiest_stop if self.travel else None
+
+
+@dataclass(frozen=True, eq=False)
+class Finding:
+    """The types or the roles of one period. Its totals add up published figures only, so they reveal nothing more."""
+
+    kind: str
+    found: PeriodStructure
+    grouping: Grouping
+    groups: tuple[Group, ...]
+    flows: tuple[Flow, ...]
+
+    @property
+    def period(self) -> str:
+        return self.found.period.name
+
+    @property
+    def key(self) -> str:
+        """Such as `types_weekday`."""
+        return f"{self.kind}s_{self.period}"
+
+    def label(self, number: int) -> str:
+        return f"{words(self.kind)} {number + 1}"
+
+    @cached_property
+    def travels(self) -> dict[int, Travel]:
+        return {group.number: group.travel for group in self.groups if group.travel}
+
+    @cached_property
+    def visits(self) -> int:
+        return sum(travel.visits for travel in self.travels.values())
+
+    @cached_property
+    def visits_per_hour(self) -> Array:
+        return sum(
+            (per_hour(travel.boardings + travel.alightings) for travel in self.travels.values()), np.zeros(HOURS)
+        )
+
+    @cached_property
+    def pois(self) -> Counter[str]:
+        return sum((Counter(group.place.pois) for group in self.groups), Counter())
+
+    @cached_property
+    def flow_matrix(self) -> Array:
+        """Trips by origin and destination number, with zero for the flows that were pooled."""
+        matrix = np.zeros((self.groups[-1].number + 1,) * 2, np.int64)
+        for flow in self.flows:
+            if flow.origin != NONE:
+                matrix[flow.origin, flow.destination] = flow.trips
+        return matrix
+
+    @property
+    def pooled_flow(self) -> Flow | None:
+        return next((flow for flow in self.flows if flow.origin == NONE), None)
+
+    def inside_share(self, number: int) -> float | None:
+        """Of the trips that start in a group, the share that ends in it."""
+        row = self.flow_matrix[number]
+        return float(row[number] / row.sum()) if row[number] else None
+
+    @property
+    def containment(self) -> tuple[float, float] | None:
+        """The share of trips that stay in their group, and what it would be if their ends were paired at random."""
+        if not self.flow_matrix.trace():
+            return None
+        shares = self.flow_matrix / sum(flow.trips for flow in self.flows)
+        return float(shares.trace()), float(shares.sum(axis=0) @ shares.sum(axis=1))
+
+
+@dataclass(frozen=True, eq=False)
+class Findings:
+    """Everything that the report says about a city's structure."""
+
+    all: tuple[Finding, ...]
+    area_visits: dict[str, Array]
+    """By period, the visits at the stops that serve each area's unit. Periods without findings are left out."""
+
+    def of_kind(self, kind: str) -> list[Finding]:
+        return [finding for finding in self.all if finding.kind == kind]
+
+    def get(self, kind: str, period: str) -> Finding | None:
+        return next((finding for finding in self.of_kind(kind) if finding.period == period), None)
+
+
+def collect_findings(dataset: Dataset, areas: Areas, structure: Structure, geography: Geography) -> Findings:
+    findings, area_visits = [], {}
+    for found in track([found for found in structure.periods if groupings(found)], "Counting trips"):
+        held = groupings(found)
+        stop_visits, travels = count_travel(dataset, found.period, list(held.values()))
+        unit_stops = sparse.csr_array(membership(found.unit) @ areas.serving, dtype=bool)
+        area_visits[found.period.name] = np.append(unit_stops @ stop_visits, 0)[found.unit]
+        for (kind, grouping), travel in zip(held.items(), travels, strict=True):
+            groups = (Group(n, geography.place(grouping, n), travel.groups.get(n)) for n in grouping.numbers)
+            findings.append(Finding(kind, found, grouping, tuple(groups), travel.flows))
+    return Findings(tuple(sorted(findings, key=lambda finding: KINDS.index(finding.kind))), area_visits)

@@ -1,0 +1,111 @@
+"""How the groups of one period are travelled: visits, hourly profiles, times, distances and flows."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from umsd.evaluation.report.statistics.counters import (
+    Flow,
+    FlowCounter,
+    HourBin,
+    HourCounter,
+    Median,
+    MedianCounter,
+)
+from umsd.evaluation.report.statistics.privacy import Tally
+from umsd.evaluation.structure.result import Grouping
+from umsd.training.usage import destinations
+from umsd_env.arrays import Array
+from umsd_env.data import MIN_CARDS, NONE, Dataset, Period, Trips
+from umsd_env.data.periods import service_day
+from umsd_env.visits import visit_chunks
+
+TRANSFER_MINUTES = 15
+"""A shorter gap between an alighting and the next boarding is a transfer, and no stay."""
+
+
+@dataclass(frozen=True)
+class Travel:
+    """The travel at the stops that stand in one group's areas. A figure with too few cards behind it is None."""
+
+    cards: int
+    visits: int
+    busiest_stop: int | None
+    boardings: tuple[HourBin, ...]
+    """Over the whole of the period's days, so that a peak is seen in its setting."""
+    alightings: tuple[HourBin, ...]
+    travel_minutes: Median | None
+    trip_km: Median | None
+    stay_minutes: Median | None
+
+
+@dataclass(frozen=True, eq=False)
+class GroupingTravel:
+    groups: dict[int, Travel]
+    """By group number, without the groups that too few cards visit."""
+    flows: tuple[Flow, ...]
+
+
+def count_travel(dataset: Dataset, period: Period, groupings: list[Grouping]) -> tuple[Array, list[GroupingTravel]]:
+    """Each stop's visits in the period, and each grouping's travel, from one pass over the trips."""
+    at_stops = Tally(len(dataset.stops))
+    counters = [_Counters(grouping) for grouping in groupings]
+    whole_days = replace(period, start=0, end=24)
+    for chunk in visit_chunks(dataset.trips):
+        on_days = chunk[whole_days.contains(dataset, chunk.board_time)]
+        inside = period.contains(dataset, on_days.board_time)
+        trips, destination, stay = on_days[inside], destinations(on_days)[inside], _stay_minutes(on_days)[inside]
+        at_stops.add(np.append(trips.board_stop, trips.alight_stop), np.tile(trips.card, 2))
+        timed = (trips.alight_time >= trips.board_time) & ~trips.inferred
+        minutes = np.where(timed, (trips.alight_time - trips.board_time) / 60, np.nan)
+        km = np.where(trips.alight_stop != NONE, dataset.stops.km(trips.board_stop, trips.alight_stop), np.nan)
+        for counter in counters:
+            group = counter.stop_group
+            counter.boardings.add(group[on_days.board_stop], on_days.card, on_days.board_time)
+            counter.alightings.add(group[on_days.alight_stop], on_days.card, on_days.arrival)
+            origin = group[trips.board_stop]
+            counter.flows.add(origin, group[destination], trips.card)
+            counter.travel_minutes.add(origin, trips.card, minutes)
+            counter.trip_km.add(origin, trips.card, km)
+            counter.stay_minutes.add(group[trips.alight_stop], trips.card, stay)
+    return at_stops.events, [counter.result(at_stops) for counter in counters]
+
+
+def _stay_minutes(trips: Trips) -> Array:
+    """From each timed alighting to the card's next boarding of that service day. NaN for a transfer, or without one."""
+    day = service_day(trips.board_time)
+    gap = (trips.board_time[1:] - trips.alight_time[:-1]) / 60
+    stayed = (trips.card[1:] == trips.card[:-1]) & (day[1:] == day[:-1]) & (gap >= TRANSFER_MINUTES)
+    minutes = np.full(len(trips), np.nan)
+    minutes[:-1] = np.where(stayed & (trips.alight_time >= trips.board_time)[:-1], gap, np.nan)
+    return minutes
+
+
+class _Counters:
+    def __init__(self, grouping: Grouping) -> None:
+        self.numbers = grouping.numbers
+        self.stop_group = np.append(grouping.stop, NONE).astype(np.int32)  # so that the stop NONE has the group NONE
+        n_groups = max(self.numbers) + 1
+        self.boardings, self.alightings = HourCounter(n_groups), HourCounter(n_groups)
+        self.travel_minutes, self.stay_minutes = MedianCounter(n_groups, 0.1), MedianCounter(n_groups, 0.1)
+        self.trip_km = MedianCounter(n_groups, 0.01)
+        self.flows = FlowCounter(n_groups)
+
+    def result(self, at_stops: Tally) -> GroupingTravel:
+        groups = {}
+        for number in self.numbers:
+            stops = np.flatnonzero(self.stop_group == number)
+            if (cards := at_stops.cards_in(stops)) < MIN_CARDS:
+                continue
+            named = stops[at_stops.cards[stops] >= MIN_CARDS]
+            groups[number] = Travel(
+                cards=cards,
+                visits=int(at_stops.events[stops].sum()),
+                busiest_stop=int(named[at_stops.events[named].argmax()]) if len(named) else None,
+                boardings=self.boardings.bins(number),
+                alightings=self.alightings.bins(number),
+                travel_minutes=self.travel_minutes.median(number),
+                trip_km=self.trip_km.median(number),
+                stay_minutes=self.stay_minutes.median(number),
+            )
+        return GroupingTravel(groups, self.flows.flows())

@@ -1,0 +1,44 @@
+"""A `Structure` from k-means, so that the report can be tested without training an agent."""
+
+import numpy as np
+from sklearn.cluster import KMeans
+
+from umsd.evaluation.structure.result import Grouping, MethodScore, PeriodStructure, ScoreTable, Structure
+from umsd.training.usage import Usage, shares
+from umsd_env.areas import merge_sparse
+from umsd_env.data import DEFAULT_PERIODS, NONE
+
+
+def toy_structure(dataset, areas, n_groups=3, has_structure=True, periods=DEFAULT_PERIODS):
+    """Types from the areas' positions and roles from their hourly profiles. The scores are made up."""
+    found = [_period(dataset, areas, period, n_groups, has_structure) for period in periods]
+    return Structure(tuple(found), dataset.stops.ids, areas.ids)
+
+
+def _period(dataset, areas, period, n_groups, has_structure):
+    usage = Usage.count(dataset, period)
+    unit, cards = merge_sparse(areas, usage.visits.T.tocsr())
+    enough = unit.max() >= n_groups
+
+    def grouping(features):
+        area = np.full(len(areas), NONE)
+        if enough:
+            area[unit != NONE] = KMeans(n_groups, n_init=1, random_state=0).fit_predict(features[unit != NONE])
+        confidence = np.where(area == NONE, np.nan, np.where(unit % 17 == 0, 0.5, 1))
+        return Grouping(area, np.append(area, NONE)[areas.stop_area], confidence, enough and has_structure)
+
+    stability = 0.8 if has_structure else 0.02
+    rows = tuple(MethodScore(name, name, n_groups, 0.3, 0.1, 0.25, stability, 0.2) for name in ("types", "roles"))
+    return PeriodStructure(
+        period=period,
+        problem=None if enough else "Too few areas have enough cards.",
+        n_trips=usage.n_trips,
+        n_cards=usage.n_cards,
+        unit=unit,
+        cards=cards,
+        types=grouping(areas.xy),
+        roles=grouping(shares(areas.serving @ usage.hourly)),
+        stop_embeddings=dataset.stops.xy,
+        area_embeddings=np.where((unit != NONE)[:, None], areas.xy, np.nan),
+        scores=ScoreTable("pooled", 1, len(dataset.stops), rows) if enough else None,
+    )
