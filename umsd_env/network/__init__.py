@@ -1,0 +1,6 @@
+"""The route network, from a GTFS feed."""
+
+from umsd_env.network.load import load_network, read_network, write_network
+from umsd_env.network.network import Line, Links, Network
+
+__all__ = ["Line", "Links", "Network", "load_network", "read_network", "write_network"]

@@ -1,0 +1,154 @@
+"""Reading a GTFS feed."""
+
+from dataclasses import dataclass, replace
+from datetime import date
+from pathlib import Path
+from zoneinfo import available_timezones
+
+import numpy as np
+
+from umsd_env.arrays import Array
+from umsd_env.data.dataset import NONE, RAIL_MODES, Stops
+from umsd_env.data.read_stops import MAX_LABEL_CHARACTERS, STOP_COLUMNS, in_city, nearest_stops, read_stops, some_stops
+from umsd_env.errors import UmsdError
+from umsd_env.network.calendar import Calendar
+from umsd_env.network.feed_files import FeedFiles
+from umsd_env.network.network import Network
+from umsd_env.network.patterns import clock_minutes, read_patterns
+from umsd_env.tables import database, match_names
+
+MODES = {0: "tram", 1: "metro", 2: "rail", 3: "bus", 4: "ferry", 5: "tram", 6: "lift", 7: "funicular", 11: "bus"}
+MODES |= {12: "monorail", 405: "monorail"}
+EXTENDED_MODES = {1: "rail", 2: "bus", 3: "rail", 4: "metro", 5: "metro", 6: "metro", 7: "bus", 8: "bus", 9: "tram"}
+EXTENDED_MODES |= {10: "ferry", 12: "ferry", 13: "lift", 14: "funicular"}
+"""By the hundreds of an extended route type."""
+SAME_PLACE_M = 50
+
+
+@dataclass(frozen=True, eq=False)
+class Feed:
+    """A feed's service, on its stops as listed: platforms, entrances and all."""
+
+    name: str
+    network: Network
+    station: Array
+    """The outermost parent of each listed stop, or the stop itself."""
+    stations: Stops
+    """The stations and lone stops that have a position in the city."""
+    trip_ids: Array
+    trip_lines: Array
+    span: tuple[date, date]
+    timezone: str | None
+
+    def index_in(self, stops: Stops) -> Array:
+        """Which of `stops` each listed stop is, or NONE: by its id, else its station's id, else its position."""
+        listed = self.network.stops
+        own = match_names(listed.ids, stops.ids)
+        index = np.where(own == NONE, own[self.station], own)
+        unmatched = np.setdiff1d(np.arange(len(stops)), index)
+        lost = np.flatnonzero(index == NONE)
+        near = nearest_stops(stops.xy[unmatched], stops.plane.to_xy(listed.lat[lost], listed.lon[lost]), SAME_PLACE_M)
+        index[lost] = np.append(unmatched, NONE)[near]
+        return index
+
+    def network_on(self, stops: Stops) -> Network:
+        network = self.network.on(stops, self.index_in(stops))
+        if not len(network.call_stop):
+            raise UmsdError(f"{self.name} shares no stop with the stop list, by id or by position. Is it this city's?")
+        return network
+
+
+def read_feed(path: Path, day: date | str | None = None, every_day: bool = False, encoding: str | None = None) -> Feed:
+    """Read the service of `day`, of the busiest day if it is None, or of every day."""
+    with database() as db:
+        files = FeedFiles(db, path, encoding)
+        timezone = _timezone(files)
+        files.spelling = replace(files.spelling, timezone=timezone, stated_in="agency.txt")
+        stops, station, usable = _read_stops(files)
+        lines = _read_lines(files)
+        trips = _read_trips(files, lines["line_ids"])
+        services, service = np.unique(trips["service_id"], return_inverse=True)
+        calendar = Calendar.read(files, services)
+        chosen = np.array("NaT", "datetime64[D]")
+        if not every_day:
+            number = _choose_day(calendar, day, np.bincount(service, trips["runs"]), files.name)
+            trips["runs"] *= calendar.running(number)[service]
+            chosen = np.array(number, "datetime64[D]")
+        patterns, stop_line = read_patterns(files, stops, trips, some_stops(stops, usable).plane)
+    np.maximum.at(stop_line, station, stop_line.copy())
+    stops = replace(stops, modes=np.append(lines["line_modes"], "")[stop_line])
+    network = Network(stops, chosen, **lines, **patterns)
+    stations = some_stops(stops, usable)
+    return Feed(path.name, network, station, stations, trips["trip_id"], trips["line"], calendar.span, timezone)
+
+
+def _timezone(files: FeedFiles) -> str | None:
+    if "agency.txt" not in files:
+        return None
+    zones = files.table("agency.txt", ("agency_name",), ("agency_timezone",)).fetch(["agency_timezone"])
+    return next((zone for zone in zones["agency_timezone"][:1] if zone in available_timezones()), None)
+
+
+def _read_stops(files: FeedFiles) -> tuple[Stops, Array, Array]:
+    """The listed stops, the station of each, and which are stations or lone stops in the city."""
+    table = files.table("stops.txt", STOP_COLUMNS, ("stop_name", "parent_station", "location_type"))
+    stops, _ = read_stops(table)
+    columns = table.fetch(["parent_station"], ["location_type"])
+    placed = in_city(stops.lat, stops.lon, table)
+    if not placed.any():
+        raise UmsdError(f"No stop in {files.name} has a position.")
+    index, parent = np.arange(len(stops)), match_names(columns["parent_station"], stops.ids)
+    parent = np.where((parent != NONE) & placed[parent], parent, index)
+    station = parent[parent]  # a boarding area's parent is a platform
+    stops = replace(stops, lat=np.where(placed, stops.lat, np.nan), lon=np.where(placed, stops.lon, np.nan))
+    return stops, station, placed & (station == index) & ~(columns["location_type"] > 1)
+
+
+def _read_lines(files: FeedFiles) -> dict[str, Array]:
+    """Rail lines come last, so that a stop that both kinds serve counts as rail."""
+    names = ("route_short_name", "route_long_name")
+    table = files.table("routes.txt", ("route_id", "route_type"), names)
+    table.refuse(f"number(route_type) ISNULL AND NOT {table.empty}", "route_type", "is not a number")
+    routes = table.fetch(("route_id", *names), ["route_type"])
+    modes = np.array([MODES.get(kind) or EXTENDED_MODES.get(kind // 100, "other") for kind in routes["route_type"]])
+    labels = [short or long or own for short, long, own in zip(*(routes[n] for n in (*names, "route_id")), strict=True)]
+    order = np.argsort(np.isin(modes, RAIL_MODES), kind="stable")
+    columns = {"line_ids": routes["route_id"], "line_names": labels, "line_modes": modes}
+    return {
+        name: np.array([text[:MAX_LABEL_CHARACTERS] for text in column], str)[order] for name, column in columns.items()
+    }
+
+
+def _read_trips(files: FeedFiles, line_ids: Array) -> dict[str, Array]:
+    """The feed's trips, with the `line` of each and the `runs` it stands for in a day."""
+    table = files.table("trips.txt", ("route_id", "service_id", "trip_id"))
+    trips = table.fetch(("route_id", "service_id", "trip_id"))
+    trips["line"] = match_names(trips["route_id"], line_ids)
+    for trip in np.flatnonzero(trips["line"] == NONE)[:1]:
+        raise table.fault(trips["row"][trip], f"route_id {trips['route_id'][trip]!r} is not once in routes.txt.")
+    runs = np.zeros(len(trips["row"]) + 1, int)
+    if "frequencies.txt" in files:
+        table = files.table("frequencies.txt", ("trip_id", "start_time", "end_time", "headway_secs"))
+        seconds = f"round(60 * ({clock_minutes(table, 'end_time')} - {clock_minutes(table, 'start_time')}))"
+        table.refuse(f"number(headway_secs) >= 1 IS NOT TRUE AND NOT {table.empty}", "headway_secs", "is not above 0")
+        bands = files.db.arrays(
+            f"""SELECT coalesce(tidy(trip_id), '') AS trip_id,
+                greatest(ceil({seconds} / number(headway_secs)), 0)::INTEGER AS runs FROM {table.view}"""
+        )
+        np.add.at(runs, match_names(bands["trip_id"], trips["trip_id"]), bands["runs"])
+    return trips | {"runs": np.maximum(runs[:-1], 1)}
+
+
+def _choose_day(calendar: Calendar, day: date | str | None, runs_per_service: Array, feed: str) -> int:
+    if day is None:
+        return calendar.busiest_day(runs_per_service)
+    try:
+        day = date.fromisoformat(day) if isinstance(day, str) else day
+    except ValueError:
+        raise UmsdError(f"Write the date as YYYY-MM-DD; got {day!r}.") from None
+    number = day.toordinal() - date(1970, 1, 1).toordinal()
+    if not calendar.running(number).any():
+        first, last = calendar.span
+        problem = "has no service in" if first.toordinal() <= day.toordinal() <= last.toordinal() else "is outside"
+        raise UmsdError(f"{day} {problem} the feed {feed}, which runs from {first} to {last}.")
+    return number

@@ -1,0 +1,55 @@
+"""Matching names that people spell in more than one way."""
+
+import difflib
+import re
+import unicodedata
+from collections.abc import Iterable, Mapping, Sequence
+
+import numpy as np
+
+from umsd_env.arrays import Array
+
+UNMATCHED = -1
+FORMULA_GUARD = re.compile(r"^'(?=[-=+@])")
+"""The apostrophe that `write_csv` puts before text that a spreadsheet would run."""
+
+
+def fold(name: str) -> str:
+    """A name without what saving and typing change: case, width, spacing, and the `.0` of an id read as a number."""
+    words = unicodedata.normalize("NFKC", FORMULA_GUARD.sub("", name)).casefold().split()
+    return re.sub(r"^(\d+)[.,]0$", r"\1", " ".join(words))
+
+
+def column_key(name: str) -> str:
+    """What `Stop ID`, `stop_id` and `stopId` have in common."""
+    return re.sub(r"[\W_]", "", fold(name))
+
+
+def match_names(names: Iterable[str], *known: Sequence[str] | Array, suffixes: Sequence[str] = ()) -> Array:
+    """Each name's index in the `known` lists, which describe the same things, or -1.
+
+    The lists are tried in turn: exactly, then folded, then without the suffixes. A name that fits several things
+    matches none of them.
+    """
+
+    def stem(name: str) -> str:
+        name = fold(name)
+        for suffix in suffixes:
+            name = name.removesuffix(fold(suffix)).strip()
+        return name
+
+    tries = [(key, _unique(map(key, labels))) for key in (str, fold, stem) for labels in known]
+    found = ((index.get(key(name)) for key, index in tries) for name in names)
+    return np.array([next((i for i in hits if i is not None), UNMATCHED) for hits in found], np.int32)
+
+
+def nearest_names(name: str, known: Iterable[str]) -> list[str]:
+    """Up to three known names that look like this one."""
+    return difflib.get_close_matches(name, set(map(str, known)), cutoff=0.5)
+
+
+def _unique(keys: Iterable[str]) -> Mapping[str, int]:
+    index: dict[str, int] = {}
+    for position, key in enumerate(keys):
+        index[key] = UNMATCHED if key in index else position
+    return index | {"": UNMATCHED}

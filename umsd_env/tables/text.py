@@ -1,0 +1,126 @@
+"""From a file's bytes to UTF-8 text, within the limits on size."""
+
+import codecs
+import gzip
+import io
+import zipfile
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import charset_normalizer
+
+from umsd_env.errors import UmsdError
+
+MAX_LINE_BYTES = 1 << 20
+MAX_UNPACKED_BYTES = 64 << 30
+MAX_PACKING_RATIO = 200
+"""Tables pack to between a fifth and a fiftieth of their size."""
+ENCODINGS = ("utf_16", "cp1252", "gb18030", "cp949")
+"""What a file that is not UTF-8 may be. cp1252 holds Latin-1's letters, and gb18030 holds GBK."""
+SAMPLE_BYTES = 1 << 16
+
+
+@dataclass(frozen=True)
+class Text:
+    """A plain UTF-8 file, and its number of lines up to the last one that is not empty."""
+
+    path: Path
+    lines: int
+
+
+def as_utf8(path: Path, scratch: Path, encoding: str | None) -> Text:
+    """The file itself if it is plain UTF-8, else a copy that is, named after `scratch`."""
+    name = path.name
+    with path.open("rb") as file:
+        packed = file.read(2) == b"\x1f\x8b"
+    if packed:
+        path = _gunzip(path, scratch.with_suffix(".unpacked"))
+    lines, sample = _survey(path, name)
+    if sample is None:
+        return Text(path, lines)
+    encoding = encoding or _detect(sample, name)
+    copy = scratch.with_suffix(".utf8")
+    try:
+        with path.open(encoding=encoding) as source, copy.open("w", encoding="utf-8", newline="") as target:
+            target.writelines(iter(lambda: source.read(MAX_LINE_BYTES), ""))
+    except UnicodeError as error:
+        raise UmsdError(
+            f"{name} is not {encoding} text throughout. State its encoding, or save it as UTF-8."
+        ) from error
+    return Text(copy, _survey(copy, name)[0])
+
+
+def check_encoding(encoding: str) -> None:
+    try:
+        io.TextIOWrapper(io.BytesIO(), encoding)
+    except LookupError:
+        raise UmsdError(f"Unknown encoding {encoding!r}. Examples are utf-8, latin-1, gbk and cp949.") from None
+
+
+@contextmanager
+def open_zip(path: Path) -> Iterator[zipfile.ZipFile]:
+    """Open an archive that is whole and within the limits. `zipfile` reads no more than a member's stated size."""
+    try:
+        with zipfile.ZipFile(path) as archive:
+            _check_unpacked(path, sum(member.file_size for member in archive.infolist()))
+            yield archive
+    except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError) as error:
+        raise UmsdError(f"{path.name} is damaged, or is not a zip archive ({error}).") from error
+
+
+def _check_unpacked(path: Path, size: int) -> None:
+    if size > min(MAX_UNPACKED_BYTES, MAX_PACKING_RATIO * max(path.stat().st_size, 1 << 20)):
+        raise UmsdError(
+            f"{path.name} unpacks to more than the limit: {MAX_PACKING_RATIO} times its size, "
+            f"and {MAX_UNPACKED_BYTES >> 30} GB in all."
+        )
+
+
+def _gunzip(path: Path, target: Path) -> Path:
+    try:
+        with gzip.open(path) as source, target.open("wb") as copy:
+            while block := source.read(MAX_LINE_BYTES):
+                _check_unpacked(path, source.tell())
+                copy.write(block)
+    except (EOFError, gzip.BadGzipFile, zlib.error) as error:
+        raise UmsdError(f"{path.name} is cut short or damaged ({error}).") from error
+    return target
+
+
+def _survey(path: Path, name: str) -> tuple[int, bytes | None]:
+    """Count lines and check their length. At bytes that are not UTF-8, stop and return a sample of them."""
+    lines = empty_at_end = open_line = 0
+    decoder = codecs.getincrementaldecoder("utf-8")()
+    with path.open("rb") as file:
+        while block := file.read(MAX_LINE_BYTES):
+            try:
+                decoder.decode(block, final=len(block) < MAX_LINE_BYTES)
+            except UnicodeDecodeError:
+                file.seek(-len(block) - open_line, io.SEEK_CUR)
+                return 0, _sample(file.read(2 * MAX_LINE_BYTES))
+            end = b"\n" if b"\n" in block else b"\r"
+            head = block.find(end)
+            if open_line + (len(block) if head < 0 else head) >= MAX_LINE_BYTES:
+                raise UmsdError(f"{name}, line {lines + 1}: longer than the limit of {MAX_LINE_BYTES >> 20} MB.")
+            open_line = open_line + len(block) if head < 0 else len(block) - block.rfind(end) - 1
+            lines += block.count(end)
+            empty_at_end = block.count(end, len(block.rstrip(b"\r\n")))
+    return lines - empty_at_end + 1, None
+
+
+def _sample(block: bytes) -> bytes:
+    """Whole characters that say most about the encoding."""
+    if block.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return block[:64]
+    telling = b"\n".join(line for line in block.splitlines() if not line.isascii()) + b"\n"
+    return telling[: telling.find(b"\n", SAMPLE_BYTES)]
+
+
+def _detect(sample: bytes, name: str) -> str:
+    best = charset_normalizer.from_bytes(sample, cp_isolation=list(ENCODINGS), threshold=1).best()
+    if best is None:
+        raise UmsdError(f"{name} is not text in a known encoding. State its encoding, or save it as UTF-8 CSV.")
+    return best.encoding
