@@ -8,8 +8,6 @@ from umsd_env.areas.model import Areas
 from umsd_env.arrays import Array, ranges
 from umsd_env.data import MIN_CARDS, NONE
 
-CARDS_AT_ONCE = 50_000
-
 
 def merge_sparse(areas: Areas, visitors: csr_array, min_cards: int = MIN_CARDS) -> tuple[Array, Array]:
     """Merge each area with fewer than `min_cards` distinct cards into its most alike neighbour, until it has them.
@@ -51,9 +49,13 @@ def _first_cards(visitors: csr_array, n: int) -> csr_array:
 
 
 def _distinct_cards(serving: csr_array, visitors: csr_array) -> Array:
-    """Count card by card, which keeps the product's scratch space as small as the list of groups."""
-    by_card, served = visitors.T.tocsr(), serving.T.tocsr()
-    counts = np.zeros(serving.shape[0], np.int64)
-    for start in range(0, by_card.shape[0], CARDS_AT_ONCE):
-        counts += np.bincount((by_card[start : start + CARDS_AT_ONCE] @ served).indices, minlength=len(counts))
-    return counts
+    """The row sizes of `serving @ visitors`, without building it."""
+    cards_at = np.split(visitors.indices, visitors.indptr[1:-1])
+    counts = serving @ sizes(visitors).astype(np.int64)
+    writer = np.empty(visitors.shape[1], np.int32)
+    for group in np.flatnonzero(sizes(serving) > 1):
+        stops = serving.indices[serving.indptr[group] : serving.indptr[group + 1]]
+        cards = np.concatenate([cards_at[stop] for stop in stops.tolist()], dtype=np.intp)
+        writer[cards] = position = np.arange(len(cards), dtype=np.int32)  # of a card's repeats, one write survives
+        counts[group] = np.count_nonzero(writer[cards] == position)
+    return np.asarray(counts)

@@ -41,7 +41,8 @@ def bus_lines(land: Land, stations: Array, preset: Preset, rng: Generator) -> li
 
     Each starts at a site with few lines, passes a busy site that an earlier line serves, and carries on from there.
     """
-    calls, lines = np.zeros(len(land.point)), []
+    calls = np.zeros(len(land.point))
+    lines: list[list[int]] = []
     busy = land.uses[:, WORK:].sum(1) * np.where(np.isin(np.arange(len(calls)), stations), 6, 1)
     from_network = _distance_to(land.point, [land.centres[0]])
     for _ in range(preset.bus_lines):

@@ -49,7 +49,7 @@ def write_raw(
         n_taps = n_pings = 0
         for legs in travel(city, n_cards):
             n_taps += _write_taps(append, style, city, legs, n_taps, rng)
-        for line in track(np.flatnonzero(~city.service.is_metro), "Simulating bus positions"):
+        for line in track(np.flatnonzero(~city.service.is_metro).tolist(), "Simulating bus positions"):
             n_pings += _write_buses(append, style, city, line_calls(city.service, line), n_pings, rng)
         made = {"preset": preset, "scale": scale, "seed": seed, "taps": n_taps, "positions": n_pings}
         write_manifest(scratch / "export.json", {"name": sizes.name, "synthetic": True, "simulation": made})

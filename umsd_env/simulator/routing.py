@@ -65,8 +65,8 @@ class Router:
 
     def _choose_hubs(self, land: Land, service: Service, reach_m: float) -> tuple[Array, Array]:
         """Each site's hub, and the hubs' sites. Stations come first, then the sites with the most lines."""
-        hub, hubs = np.full(len(land.point), NONE), []
-        on_line = self.call != NONE
+        hub, on_line = np.full(len(land.point), NONE), self.call != NONE
+        hubs: list[int] = []
         for site in np.lexsort((-on_line.sum(1), ~on_line[:, service.is_metro].any(1))):
             if hub[site] == NONE:
                 near = np.flatnonzero((hub == NONE) & (np.abs(land.point - land.point[site]) <= reach_m))
