@@ -71,5 +71,10 @@ def _wrap(kind: pa.DataType, values: Array) -> pa.Array:
 
 def _writer(path: Path, schema: pa.Schema) -> Any:
     if path.suffix == ".parquet":
-        return ParquetWriter(path, schema, store_schema=False)  # so that readers see plain text, not categories
+        words = [column.name for column in schema if pa.types.is_dictionary(column.type)]
+        deltas = {name: "DELTA_BINARY_PACKED" for name in schema.names if name not in words}
+        # Without the Arrow schema, readers see plain text instead of categories.
+        return ParquetWriter(
+            path, schema, compression="zstd", use_dictionary=words, column_encoding=deltas, store_schema=False
+        )
     return CSVWriter(path, schema, write_options=WriteOptions(quoting_style="none", quoting_header="none"))
