@@ -50,6 +50,11 @@ class Contents:
         """The data's name, as every figure credits it."""
         return f"{'Synthetic data' if self.dataset.synthetic else 'Data'}: {self.dataset.name}"
 
+    @property
+    def bus_opacity(self) -> float:
+        """Fainter where many lines run over one another."""
+        return 0.25 if len(self.lines) < 200 else 0.08
+
     def anchor(self, finding: Finding, group: Group) -> Array:
         """Where a map labels a group: at its busiest stop, else in its largest area."""
         if group.busiest_stop is not None:

@@ -1,7 +1,6 @@
 """A name and a plain description for each group, derived from its published figures."""
 
 import math
-from collections import Counter
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,6 +9,7 @@ from umsd.evaluation.report.formats import percent, words
 from umsd.evaluation.report.statistics.counters import per_hour
 from umsd.evaluation.report.statistics.findings import Finding, Group
 from umsd.evaluation.report.statistics.travel import Travel
+from umsd_env.arrays import Array
 from umsd_env.data import MIN_CARDS
 
 MORNING, LATER = np.arange(5, 11), np.arange(16, 23)
@@ -35,15 +35,20 @@ class Description:
 def describe(finding: Finding) -> dict[int, Description]:
     """By group number. A type is named for where it lies, and a role for how it is used."""
     drafts = {group.number: _draft(finding, group) for group in finding.groups}
-    first_names = Counter(names[0] for names, _ in drafts.values())
-    return {
-        number: Description(words(", ".join(names[: 1 + (first_names[names[0]] > 1)])), " ".join(sentences))
-        for number, (names, sentences) in drafts.items()
-    }
+    centres = {group.number: np.array(group.place.centre) for group in finding.groups}
+    descriptions = {}
+    for number, ((name, *traits), sentences) in drafts.items():
+        namesakes = {other: names for other, (names, _) in drafts.items() if other != number and names[0] == name}
+        if namesakes:
+            telling = [trait for trait in traits if not any(trait in names for names in namesakes.values())]
+            side = _compass(centres[number] - np.mean([centres[other] for other in namesakes], axis=0))
+            name += f", {telling[0]}" if telling else f", {side}ern part"
+        descriptions[number] = Description(words(name), " ".join(sentences))
+    return descriptions
 
 
 def _draft(finding: Finding, group: Group) -> tuple[list[str], list[str]]:
-    """The group's possible names, the best first, and its sentences."""
+    """The group's name, followed by what could tell it from a namesake, and its sentences."""
     position = _position(finding, group)
     if not (travel := group.travel):
         return [position], [f"Fewer than {MIN_CARDS} cards use the stops inside it, so its travel is not described."]
@@ -51,7 +56,7 @@ def _draft(finding: Finding, group: Group) -> tuple[list[str], list[str]]:
     rhythms = rhythms or [("typical day", "Its day follows that of the city as a whole.")]
     habits, rhythm_sentences = (list(part) for part in zip(*rhythms, strict=True))
     if finding.kind == "type":
-        names, sentences = [position, *habits], [_ties(finding, group), rhythm_sentences[0]]
+        names, sentences = [position], [_ties(finding, group), rhythm_sentences[0]]
     else:
         names, sentences = [*habits, _traffic(finding, group, travel)], rhythm_sentences
     return names, list(filter(None, [*sentences, _land_use(finding, group)]))
@@ -65,12 +70,15 @@ def _position(finding: Finding, group: Group) -> str:
     middle = np.average(centres, axis=0, weights=weights)
     squares = np.square(centres - middle).sum(axis=1) + np.square([place.spread_m for place in places])
     radius = math.sqrt(np.average(squares, weights=weights))
-    east, north = np.array(group.place.centre) - middle
-    offset, spread = math.hypot(east, north), group.place.spread_m
+    offset, spread = math.dist(group.place.centre, middle), group.place.spread_m
     if offset < 0.5 * spread:
         return "centre" if spread < 0.8 * radius else "across the city"
-    direction = COMPASS[round(math.atan2(north, east) / (math.pi / 4)) % len(COMPASS)]
+    direction = _compass(group.place.centre - middle)
     return f"outer {direction}" if offset > 1.6 * radius else direction
+
+
+def _compass(step: Array) -> str:
+    return COMPASS[round(math.atan2(step[1], step[0]) / (math.pi / 4)) % len(COMPASS)]
 
 
 def _tide(travel: Travel) -> tuple[str, str] | None:
@@ -84,18 +92,18 @@ def _tide(travel: Travel) -> tuple[str, str] | None:
         return None
     empties = leaving > coming
     more, fewer, name, reading = (
-        ("boardings", "alighting", "morning departures", "live")
+        ("boardings", "alighting", "morning departures", "homes")
         if empties
-        else ("alightings", "boarding", "morning arrivals", "work or study")
+        else ("alightings", "boarding", "morning arrivals", "workplaces and schools")
     )
     sentence = f"From 05:00 to 11:00 it has {ratio:.1f} {more} for each {fewer}"
     if (alightings[LATER].sum() > boardings[LATER].sum()) == empties:
-        sentence += f", and the evening reverses that, as where people {reading}"
+        sentence += f". The evening reverses that, as is typical of {reading}"
     return f"heavy {name}" if ratio >= STRONG else name, f"{sentence}."
 
 
 def _busy_time(finding: Finding, travel: Travel) -> tuple[str, str] | None:
-    """The part of the day that takes a clearly larger share of the visits here than in the whole city."""
+    """The part of the day that takes a clearly larger share of the visits here than overall."""
     own, city = per_hour(travel.boardings + travel.alightings), finding.visits_per_hour
     shares = {
         part: (own[hours].sum() / own.sum(), city[hours].sum() / city.sum())
@@ -106,7 +114,7 @@ def _busy_time(finding: Finding, travel: Travel) -> tuple[str, str] | None:
     if not notable:
         return None
     part, (here, usual) = max(notable.items(), key=lambda item: item[1][0] - item[1][1])
-    return f"busy {part}", f"{percent(here)} of its visits come {part}, against {percent(usual)} in the whole city."
+    return f"busy {part}", f"{percent(here)} of its visits come {part}, against {percent(usual)} overall."
 
 
 def _traffic(finding: Finding, group: Group, travel: Travel) -> str:
@@ -126,7 +134,7 @@ def _ties(finding: Finding, group: Group) -> str | None:
 
 
 def _land_use(finding: Finding, group: Group) -> str | None:
-    """The category whose share of the points of interest most exceeds its share in the whole city."""
+    """The category whose share of the points of interest most exceeds its share overall."""
     pois = group.place.pois
     if (total := sum(pois.values())) < MIN_EVENTS:
         return None
@@ -135,4 +143,4 @@ def _land_use(finding: Finding, group: Group) -> str | None:
     share = pois[category] / total
     if share < NOTABLE * usual[category]:
         return None
-    return f"“{category}” makes up {percent(share)} of its points of interest, against {percent(usual[category])}."
+    return f"Its points of interest lean to “{category}”: {percent(share)}, against {percent(usual[category])} overall."

@@ -19,7 +19,7 @@ def map_data(contents: Contents) -> dict[str, Any]:
     outlines, areas, stops = contents.outlines, contents.areas, contents.dataset.stops
     metro_km = contents.geography.metro_km
     return {
-        "style": {"blank": BLANK, "ink": INK, "unsure": 100 * UNSURE},
+        "style": {"blank": BLANK, "ink": INK, "unsure": 100 * UNSURE, "busOpacity": contents.bus_opacity},
         "minCards": MIN_CARDS,
         "frame": outlines.frame,
         "outlines": {

@@ -88,9 +88,9 @@ def headline(structure: Structure, findings: Findings, changes: list[Change]) ->
     return Headline(title, " ".join(filter(None, sentences)))
 
 
-def _containment(finding: Finding) -> str | None:
+def _containment(finding: Finding) -> str:
     if not finding.containment:
-        return None
+        return ""
     inside, chance = map(percent, finding.containment)
     return f"{inside} of trips begin and end in the same type, where chance would give {chance}."
 

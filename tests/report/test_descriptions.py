@@ -39,8 +39,8 @@ def test_types_are_named_for_where_they_lie(contents):
 def test_roles_are_named_for_how_they_are_used(contents):
     homes, jobs = west_then_east(contents, "role")
     assert (homes.title, jobs.title) == ("Heavy morning departures", "Heavy morning arrivals")
-    assert "where people live" in homes.text
-    assert "where people work" in jobs.text
+    assert "typical of homes" in homes.text
+    assert "typical of workplaces" in jobs.text
 
 
 @pytest.mark.parametrize(("stability", "title"), [(0.8, "2 mobility types"), (0.3, "2 tentative mobility types")])

@@ -2,6 +2,8 @@
 
 /** The areas, stops and lines on the city's plane, in metres east and north, and the look-ups that the map needs. */
 class City {
+  static NEAR_METRES = 150;
+
   constructor(data) {
     Object.assign(this, data);
     const { steps, ringPoints, areaRings } = data.outlines;
@@ -56,7 +58,10 @@ class City {
     return nearest;
   }
 
-  linesAt(stop) {
-    return [...new Set(this.lines.filter((line) => line.stops.includes(stop)).map((line) => line.name))];
+  /** A line is stored in one direction, so the stop across the street counts too. */
+  linesNear(stop) {
+    const [x, y] = this.stops.xy[stop];
+    const near = (other) => Math.hypot(this.stops.xy[other][0] - x, this.stops.xy[other][1] - y) <= City.NEAR_METRES;
+    return [...new Set(this.lines.filter((line) => line.stops.some(near)).map((line) => line.name))];
   }
 }

@@ -15,7 +15,7 @@ function badge(grouping, number) {
 /** The contents of the box that follows the pointer: one area's figures, and the nearest stop to place it by. */
 function describeArea(city, area, stop, kind, periodName) {
   const period = city.periods[periodName], grouping = period[kind], number = grouping?.area[area];
-  const group = grouping?.groups[number], cards = period.cards?.[area], lines = city.linesAt(stop);
+  const group = grouping?.groups[number], cards = period.cards?.[area], lines = city.linesNear(stop);
   const row = (name, ...value) => element("p", "row", element("span", "", name), element("span", "", ...value));
   const count = (value) => value.toLocaleString("en");
   const otherKind = kind === "type" ? "role" : "type", other = period[otherKind]?.groups[period[otherKind].area[area]];
@@ -23,7 +23,7 @@ function describeArea(city, area, stop, kind, periodName) {
   return [
     element("p", "", element("b", "", group ? `${group.label}: ${group.title}` : `No ${kind}`)),
     element("p", "", `Near ${city.stops.names[stop]}`),
-    lines.length > 0 && row("Lines there", lines.join(", ")),
+    lines.length > 0 && row("Lines", lines.join(", ")),
     row("Area", `${city.areas.ids[area]}, ${city.areas.km2[area]} km²`),
     period.cards && row("Cards", cards ? count(cards) : `under ${city.minCards}`),
     cards > 0 && row("Visits", count(period.visits[area])),

@@ -63,8 +63,7 @@ class CityMap {
   hover({ latlng: { lng: x, lat: y }, containerPoint: point }) {
     const { city, box } = this, area = city.areaAt(x, y);
     if (area === undefined) return this.endHover();
-    this.outline.setLatLngs(city.shapes[area].rings.map((ring) =>
-      Array.from({ length: ring.length / 2 }, (_, i) => [ring[2 * i + 1], ring[2 * i]])));
+    this.outline.setLatLngs(latLngRings(city.shapes[area]));
     box.replaceChildren(...describeArea(city, area, city.nearestStop(x, y), this.kind, this.period));
     box.hidden = false;
     const size = this.map.getSize();
@@ -76,4 +75,8 @@ class CityMap {
     this.box.hidden = true;
     this.outline.setLatLngs([]);
   }
+}
+
+function latLngRings(shape) {
+  return shape.rings.map((ring) => Array.from({ length: ring.length / 2 }, (_, i) => [ring[2 * i + 1], ring[2 * i]]));
 }

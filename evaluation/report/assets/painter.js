@@ -82,7 +82,7 @@ class Painter {
   paintNetwork(view) {
     const { layers } = this.state, { context, city } = this, { ink } = city.style;
     const rail = city.lines.filter((line) => line.rail), bus = city.lines.filter((line) => !line.rail);
-    if (layers.bus) this.strokeLines(bus, ink, 0.8, bus.length > 200 ? 0.08 : 0.2);
+    if (layers.bus) this.strokeLines(bus, ink, 0.8, city.style.busOpacity);
     if (layers.rail) {
       this.strokeLines(rail, "#fff", 4.5, 0.9);
       this.strokeLines(rail, ink, 2.2, 1);

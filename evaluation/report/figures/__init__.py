@@ -21,7 +21,7 @@ def write_figures(folder: Path, contents: Contents) -> dict[str, str]:
     drawings: dict[str, Callable[[], Figure | None]] = {"learning_curve": partial(draw_curve, contents.curve)}
     for finding in contents.findings.all:
         drawings[f"map_{finding.key}"] = partial(draw_map, contents, finding)
-        drawings[f"hours_{finding.key}"] = partial(draw_hours, finding)
+        drawings[f"hours_{finding.key}"] = partial(draw_hours, contents, finding)
         drawings[f"flows_{finding.key}"] = partial(draw_flows, finding)
     for kind, changes in contents.changes.items():
         drawings[f"measures_{kind}s"] = partial(draw_measures, contents.findings.of_kind(kind))

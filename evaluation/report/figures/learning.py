@@ -14,7 +14,7 @@ from umsd.evaluation.report.statistics.findings import Finding
 from umsd.evaluation.report.verdicts import period_hours
 from umsd_env.data import NONE
 
-FEWEST_POINTS, USUAL_POINTS, MOST_POINTS = 10, 400, 2000
+FEWEST_POINTS, USUAL_POINTS, MOST_POINTS = 10, 500, 2000
 
 
 def draw_embedding(finding: Finding) -> Figure | None:

@@ -1,6 +1,7 @@
 """A map of one period's types or roles (Figures 5 and 8 of the paper)."""
 
 import textwrap
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -12,7 +13,6 @@ from matplotlib.ticker import MaxNLocator
 
 from umsd.evaluation.report.contents import Contents
 from umsd.evaluation.report.figures.marks import TITLE_INCHES, add_canvas, badge, titled_figure
-from umsd.evaluation.report.formats import distance
 from umsd.evaluation.report.outlines import UNSURE, Outlines
 from umsd.evaluation.report.palette import BLANK, INK, MUTED, colour
 from umsd.evaluation.report.statistics.findings import Finding
@@ -22,9 +22,7 @@ from umsd_env.data import NONE
 
 MAP_INCHES = (6.8, 5.6)
 LEGEND_INCHES = 2.7
-HATCHED = {"hatch": "/////", "hatchcolor": "white", "hatch_linewidth": 0.8, "linewidth": 0}
-LINE_STYLES = {False: {"color": INK, "linewidth": 0.3, "alpha": 0.3}, True: {"color": INK, "linewidth": 1.6}}
-"""By whether the line is rail."""
+HATCHED: dict[str, Any] = {"hatch": "/////", "hatchcolor": "white", "hatch_linewidth": 0.8, "linewidth": 0}
 
 
 def draw_map(contents: Contents, finding: Finding) -> Figure:
@@ -44,9 +42,9 @@ def draw_map(contents: Contents, finding: Finding) -> Figure:
         axes.add_artist(PathPatch(_path(contents.outlines, grouping.area == number), facecolor=fill, linewidth=0))
     unsure = grouping.confidence <= UNSURE
     axes.add_artist(PathPatch(_path(contents.outlines, unsure), facecolor="none", **HATCHED))
-    for is_rail, look in LINE_STYLES.items():
+    for is_rail, stroke, points in ((False, (INK, contents.bus_opacity), 0.4), (True, "white", 3), (True, INK, 1.5)):
         routes = [contents.dataset.stops.xy[line.stops] for line in contents.lines if line.is_rail == is_rail]
-        axes.add_collection(LineCollection(routes, **look), autolim=False)
+        axes.add_collection(LineCollection(routes, colors=[stroke], linewidths=points), autolim=False)
     for group in finding.groups:
         x, y = np.clip(contents.anchor(finding, group), low, high)
         badge(axes, x, y, group.number)
@@ -67,12 +65,13 @@ def _scale_bar(axes: Axes, low: Array, high: Array) -> None:
     x, y = low + 0.02 * (high - low)
     metres = MaxNLocator(8, steps=[1, 2, 5, 10]).tick_values(0, high[0] - low[0])[1]
     axes.plot([x, x + metres], [y, y], color=INK, linewidth=2, solid_capstyle="butt")
-    axes.annotate(distance(metres / 1000), (x, y), xytext=(0, 4), textcoords="offset points", size=8.5)
+    label = f"{metres:g} m" if metres < 1000 else f"{metres / 1000:g} km"
+    axes.annotate(label, (x, y), xytext=(0, 4), textcoords="offset points", size=8.5)
 
 
 def _legend(axes: Axes, contents: Contents, finding: Finding) -> None:
     """One row per group, then a row for each other mark on the map."""
-    keys = []
+    keys: list[tuple[str, float, dict[str, Any]]] = []
     if (finding.grouping.area == NONE).any():
         keys.append(("Too few cards", 0.5, {"facecolor": BLANK}))
     if (finding.grouping.confidence <= UNSURE).any():

@@ -1,10 +1,12 @@
 """The groups side by side: their days hour by hour, and their times and distances (Figure 6 of the paper)."""
 
+import textwrap
 from collections.abc import Callable
 
 import numpy as np
 from matplotlib.figure import Figure
 
+from umsd.evaluation.report.contents import Contents
 from umsd.evaluation.report.figures.marks import TITLE_INCHES, add_axes, add_canvas, badge, titled_figure
 from umsd.evaluation.report.formats import distance, duration, words
 from umsd.evaluation.report.palette import INK, MUTED, RULE, colour
@@ -42,7 +44,7 @@ def hourly_shares(finding: Finding) -> tuple[dict[int, Array], float]:
     return shares, float(np.ceil(max((share.max() for share in shares.values()), default=1) * 50) / 50)
 
 
-def draw_hours(finding: Finding) -> Figure | None:
+def draw_hours(contents: Contents, finding: Finding) -> Figure | None:
     """A panel per group. They share one set of axes, since each further set costs as much as a whole figure."""
     shares, top = hourly_shares(finding)
     if not shares:
@@ -51,17 +53,19 @@ def draw_hours(finding: Finding) -> Figure | None:
     both = any(share[1].any() for share in shares.values())
     subtitle = f"Share of the day's boardings{' (filled) and alightings (line)' if both else ''} in each hour"
     title = f"The day of each {finding.kind}: {DAYS[finding.found.period.days]}"
-    figure = titled_figure(9.5, 1.7 * rows + TITLE_INCHES + 0.3, title, subtitle)
-    axes = add_canvas(figure, 0.5, 0.3, 8.9, 1.7 * rows)
-    axes.set(xlim=(0, 26 * columns - 2), ylim=(-1.4 * rows + 1.15, 1.15))
+    figure = titled_figure(9.5, 1.9 * rows + TITLE_INCHES + 0.3, title, subtitle)
+    axes = add_canvas(figure, 0.5, 0.3, 8.9, 1.9 * rows)
+    axes.set(xlim=(0, 26 * columns - 2), ylim=(1.35 - 1.6 * rows, 1.35))
     for index, (number, (boardings, alightings)) in enumerate(shares.items()):
-        x, y = 26 * (index % COLUMNS), -1.4 * (index // COLUMNS)
+        x, y = 26 * (index % COLUMNS), -1.6 * (index // COLUMNS)
         edges = x + np.arange(25)
         axes.hlines([y, y + 1], x, x + 24, RULE, linewidth=0.6, zorder=0)
         axes.stairs(y + boardings / top, edges, baseline=y, fill=True, color=colour(number))
         if alightings.any():
             axes.stairs(y + alightings / top, edges, baseline=None, color=INK, linewidth=1.1)
-        badge(axes, x + 1, y + 1, number)
+        badge(axes, x + 1, y + 1.17, number)
+        name = contents.descriptions[finding.key][number].title
+        axes.text(x + 2.8, y + 1.17, textwrap.fill(name, 30), va="center", size=8.5, linespacing=1)
         for hour in (6, 12, 18, 24):
             axes.text(x + hour - DAY_HOURS[0], y - 0.04, f"{hour:02}:00", ha="center", va="top", size=8, color=MUTED)
         if x == 0:
@@ -71,7 +75,8 @@ def draw_hours(finding: Finding) -> Figure | None:
 
 def draw_measures(findings: list[Finding]) -> Figure | None:
     """A panel per measure, with a block of bars for each period."""
-    rows, ticks = [], {}
+    rows: list[Group | None] = []
+    ticks = {}
     for finding in findings:
         ticks[len(rows) + (len(finding.groups) - 1) / 2] = words(finding.period)
         rows += [*finding.groups, None]
