@@ -83,7 +83,9 @@ def test_names_that_look_like_code_stay_text(open_page, odd_report):
 
 def test_the_page_fits_a_narrow_screen_and_paper(open_page, odd_report):
     page = open_page(odd_report)
-    assert page.pdf(format="A4").startswith(b"%PDF")
+    page.evaluate("dispatchEvent(new Event('beforeprint'))")
+    assert painted(page) >= set(GROUP_COLOURS[:3])
+    page.evaluate("dispatchEvent(new Event('afterprint'))")
     for media, width in (("screen", 420), ("print", 688)):
         page.emulate_media(media=media)
         page.set_viewport_size({"width": width, "height": 800})

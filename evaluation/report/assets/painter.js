@@ -8,9 +8,10 @@ class Painter {
     Object.assign(this, { city, map, state: null });
     const pane = map.createPane("city");
     Object.assign(pane.style, { zIndex: 250, pointerEvents: "none" });
-    this.renderer = L.canvas({ pane: "city", padding: 0.25 }).addTo(map);
+    // Leaflet's canvas renderer slides and scales the picture during a gesture, and calls _redraw after it.
+    const Renderer = L.Canvas.extend({ _redraw: () => this.paint() });
+    this.renderer = new Renderer({ pane: "city", padding: 0.25 }).addTo(map);
     this.context = pane.firstChild.getContext("2d");
-    this.renderer.on("update", () => this.paint());
     this.hatch = this.makeHatch();
   }
 
