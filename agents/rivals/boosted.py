@@ -19,16 +19,17 @@ lightgbm = import_extra("lightgbm", "lightgbm")
 
 @dataclass(frozen=True)
 class RankerSettings:
-    candidates: int = 24
-    training_targets: int = 100_000
+    """Chosen on validation splits."""
+
+    candidates: int = 16
+    training_targets: int = 200_000
     validation_targets: int = 10_000
-    objective: str = "lambdarank"
-    learning_rate: float = 0.1
+    learning_rate: float = 0.15
     leaves: int = 63
     min_rows: int = 100
     max_trees: int = 1000
     patience: int = 30
-    truncation: int = 3
+    """How many trees without a gain on validation end the training."""
 
 
 class LightGbmRanker(Popularity):
@@ -46,8 +47,8 @@ class LightGbmRanker(Popularity):
         train = self._examples("train", min(settings.training_targets, total_timesteps))
         validation = self._examples("validation", settings.validation_targets)
         parameters = {
-            "objective": settings.objective,
-            "lambdarank_truncation_level": settings.truncation,
+            "objective": "lambdarank",
+            "lambdarank_truncation_level": 1,
             "metric": "ndcg",
             "eval_at": [3],
             "learning_rate": settings.learning_rate,

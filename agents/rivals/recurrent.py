@@ -17,11 +17,13 @@ from umsd_env.views.crowd import ALL_CARDS, Crowd
 
 @dataclass(frozen=True)
 class RecurrentSettings:
-    visits: int = 24
-    """How many of the latest visits the GRU reads."""
+    """Chosen on validation splits."""
+
+    visits: int = 8
+    """How many of the latest visits the GRU reads. The mean of all the window's stops joins its state."""
     size: int = 64
-    batch: int = 256
-    learning_rate: float = 0.01
+    batch: int = 512
+    learning_rate: float = 0.02
     dropout: float = 0.1
     weight_decay: float = 0.05
     patience: int = 4
@@ -54,7 +56,11 @@ class SequenceNetwork(nn.Module):
         table, present = self.embeddings(), (kinds > 0)[..., None]
         visited = functional.embedding(stops, table) * present
         state = self.gru(visited + self.context(context) * present)[1][0]
-        query = self.head(torch.cat([state, visited.sum(0) / present.sum(0).sqrt()], -1))
+        window = torch.as_tensor(observation["stops"])
+        filled = (window < len(self.bias)).float()
+        weights = filled / filled.sum(1, keepdim=True).sqrt()
+        pooled = functional.embedding_bag(window, table, mode="sum", per_sample_weights=weights)
+        query = self.head(torch.cat([state, pooled], -1))
         return functional.linear(query, table[:-1], self.bias)
 
 

@@ -6,7 +6,7 @@ from typing import Any
 # An action never changes the next state, so a discount of 0 loses nothing and removes noise.
 VALUE_BASED = {
     "gamma": 0.0,
-    "learning_rate": 2e-3,
+    "learning_rate": 1e-3,
     "buffer_size": 200_000,
     "batch_size": 512,
     "train_freq": 1,

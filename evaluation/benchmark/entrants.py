@@ -14,7 +14,7 @@ from typing import TypeAlias
 
 import cloudpickle
 
-from umsd.agents.settings import AgentSettings
+from umsd.agents.settings import AGENTS, AgentSettings
 from umsd.evaluation.benchmark.built_in import NAMES, built_in, graph_agent_factory
 from umsd.evaluation.benchmark.training import AgentFactory
 from umsd_env.cache import content_hash
@@ -24,6 +24,9 @@ from umsd_env.reward import Reward
 AgentSpec: TypeAlias = str | AgentFactory | AgentSettings
 """A built-in name, `FILE.py:NAME`, `MODULE:NAME`, a class or function that takes a `Task`, or settings for umsd."""
 Agents: TypeAlias = str | Sequence[AgentSpec] | Mapping[str, AgentSpec]
+
+UMSD_CODE = ("umsd.agents", "umsd.training", "umsd_env.views")
+RIVAL_CODE = ("umsd.agents.rivals", "umsd_env.views")
 
 
 @dataclass(frozen=True)
@@ -84,7 +87,7 @@ def _entrant(name: str, spec: AgentSpec) -> Entrant:
     if not isinstance(spec, str):
         return _object_entrant(name, spec)
     if spec in NAMES:
-        return Entrant(name, spec, f"{spec} {_own_code()}")
+        return Entrant(name, spec, f"{spec} {_code_of(UMSD_CODE if spec in AGENTS else RIVAL_CODE)}")
     home, _, attribute = spec.rpartition(":")
     if not home or not attribute:
         raise UmsdError(f"There is no agent {spec!r}. Give FILE.py:NAME, MODULE:NAME or one of {', '.join(NAMES)}.")
@@ -97,7 +100,7 @@ def _entrant(name: str, spec: AgentSpec) -> Entrant:
 
 def _object_entrant(name: str, spec: AgentFactory | AgentSettings) -> Entrant:
     if isinstance(spec, AgentSettings):
-        return Entrant(name, cloudpickle.dumps(spec), f"{spec} {_own_code()}")
+        return Entrant(name, cloudpickle.dumps(spec), f"{spec} {_code_of(UMSD_CODE)}")
     if not callable(spec) or (hasattr(spec, "predict") and not inspect.isclass(spec)):
         raise UmsdError(
             f"A benchmark trains its agents, so {name} must be a class or function that takes a task. To score an"
@@ -114,9 +117,9 @@ def _object_entrant(name: str, spec: AgentFactory | AgentSettings) -> Entrant:
 
 
 @cache
-def _own_code() -> str:
-    packages = (_module_file(package) for package in ("umsd.agents", "umsd.training", "umsd_env.views"))
-    return content_hash(file for init in packages if init for file in sorted(init.parent.rglob("*.py")))
+def _code_of(packages: tuple[str, ...]) -> str:
+    inits = filter(None, map(_module_file, packages))
+    return content_hash(file for init in inits for file in sorted(init.parent.glob("*.py")))
 
 
 def _module_file(name: str) -> Path | None:

@@ -40,6 +40,9 @@ def write_leaderboard(result: BenchmarkResult, dataset: Dataset, rules: Rules, r
             uri = draw_curves(result, scratch / "curves", dataset_title(dataset))
             note = "Precision on a sample of the validation split: the mean and the range over seeds."
             sections.insert(1, Section("Learning curves", note, figure=("curves", uri)))
+        else:  # those of overwritten runs
+            (result.folder / "curves.png").unlink(missing_ok=True)
+            (result.folder / "curves.svg").unlink(missing_ok=True)
         write_pages(scratch / "leaderboard", dataset, result.data_hash, rules, runs, sections, tables)
 
 

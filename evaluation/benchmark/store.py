@@ -1,6 +1,7 @@
 """A benchmark's folder: its rules, and one record for each finished run."""
 
 import platform
+import shutil
 import time
 from collections.abc import Sequence
 from dataclasses import asdict
@@ -19,6 +20,8 @@ from umsd_env.errors import UmsdError
 from umsd_env.files import read_manifest, require_unused, staged, write_manifest
 
 LIBRARIES = ("umsd", "gymnasium", "numpy", "torch", "stable_baselines3", "sb3_contrib", "lightgbm", "pykeen")
+RUN_NAME = f"*-{'[0-9a-f]' * 12}-[0-9]*"
+"""Matches an entrant's key and a seed."""
 
 Run: TypeAlias = dict[str, Any]
 
@@ -30,24 +33,28 @@ class Store:
         self.folder, self._runs = folder, folder / "runs"
         self.versions = _versions()
         self.data_hash = dataset.digest or joblib.hash((_columns(dataset), dataset.origin, dataset.holidays), "sha1")
-        manifest = folder / f"{study}.json"
+        manifest = folder / "benchmark.json"
         settings = asdict(rules)
-        fixed = {"data_hash": self.data_hash, "umsd": self.versions["umsd"], **settings.pop("budget"), **settings}
+        fixed = {
+            "study": study,
+            "data_hash": self.data_hash,
+            "umsd": self.versions["umsd"],
+            **settings.pop("budget"),
+            **settings,
+        }
         if manifest.is_file() and not overwrite:
             stored = read_manifest(manifest)
             if differences := [
                 f"{key} {stored.get(key)}, not {new}" for key, new in fixed.items() if stored.get(key) != new
             ]:
                 raise UmsdError(
-                    f"{folder} holds a {study} with {'; '.join(differences)}. Results under other data or settings"
+                    f"{folder} holds results with {'; '.join(differences)}. Results under other data or settings"
                     " cannot be mixed: choose another output folder, or pass --overwrite."
                 )
             return
         require_unused(folder, overwrite)
+        self._forget()
         with staged(folder) as scratch:
-            (scratch / "runs").mkdir()
-            if (folder / "tensorboard").is_dir():
-                (scratch / "tensorboard").mkdir()
             write_manifest(scratch / manifest.name, {"dataset": dataset.name, "synthetic": dataset.synthetic, **fixed})
 
     def has(self, entrant: Entrant, seed: int) -> bool:
@@ -67,7 +74,7 @@ class Store:
 
     def load(self, requested: Sequence[Entrant]) -> list[Run]:
         """The runs of every agent in the folder. Of an agent that was changed, only the current code's count."""
-        runs = sorted(map(read_manifest, self._runs.glob("*.json")), key=lambda run: run["finished"])
+        runs = sorted(map(read_manifest, self._runs.glob(f"{RUN_NAME}.json")), key=lambda run: run["finished"])
         current = {run["agent"]: run["key"] for run in runs} | {entrant.name: entrant.key for entrant in requested}
         return sorted(
             (run for run in runs if run["key"] == current[run["agent"]]), key=lambda run: (run["agent"], run["seed"])
@@ -76,6 +83,13 @@ class Store:
     def by_card(self, run: Run) -> Array:
         """A run's hits and targets, as two rows with a column per scored card."""
         return np.load(self._runs / f"{run['key']}-{run['seed']}.npy")
+
+    def _forget(self) -> None:
+        """Delete the runs and their logs, and nothing else that these folders may hold."""
+        for path in self._runs.glob(RUN_NAME):
+            path.unlink()
+        for log in (self.folder / "tensorboard").glob(RUN_NAME):
+            shutil.rmtree(log)
 
 
 def _columns(dataset: Dataset) -> list[Array]:

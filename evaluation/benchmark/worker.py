@@ -108,9 +108,9 @@ def _run(job: Job) -> dict[str, Any]:
 
 
 def _structure(agent: Any, job: Job) -> dict[str, Any]:
-    from umsd.evaluation.structure import score_embeddings
-
     try:
+        from umsd.evaluation.structure import score_embeddings
+
         scores = score_embeddings(np.asarray(agent.stop_embeddings()), job.dataset, seed=job.seed)
     except Exception as error:  # the prediction scores still stand
         return {"structure_error": _describe(error)}

@@ -1,0 +1,113 @@
+from collections import Counter
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import pytest
+from sb3_contrib import QRDQN, MaskablePPO, RecurrentPPO
+from stable_baselines3 import A2C, DQN, PPO
+from stable_baselines3.common.logger import Logger
+from toy_data import commuter_city
+
+from umsd.agents.city import City
+from umsd.agents.extractor import GraphExtractor
+from umsd.agents.rivals import Frequency, Markov, Popularity
+from umsd.agents.rivals.boosted import LightGbmRanker
+from umsd.agents.rivals.recurrent import GraphTul, Gru, RecurrentSettings
+from umsd.agents.rivals.stock import stock_factory
+from umsd.agents.rivals.stock_settings import STOCK
+from umsd.agents.task import Budget
+from umsd.agents.vec_env import make_vec_env
+from umsd.evaluation.benchmark.training import train
+from umsd.evaluation.prediction import score
+from umsd_env import Reward
+from umsd_env.data import load_dataset
+from umsd_env.graph import VisitGraph
+from umsd_env.visits import split_times
+
+SMALL = RecurrentSettings(visits=6, size=32)
+
+
+@pytest.fixture(scope="module")
+def city(tmp_path_factory):
+    return load_dataset(commuter_city(tmp_path_factory.mktemp("city"), n_stops=12, n_cards=120, days=8))
+
+
+def trained(factory, dataset, steps, seed=0):
+    return train(factory, dataset, seed, Budget(steps), Reward())[0]
+
+
+def test_frequency_and_markov_pick_a_commonest_stop(city):
+    graph = VisitGraph(city)
+    positions = graph.positions("train")[::5]
+    observation = graph.observe(positions)
+    guesses = zip(positions, Frequency(city).predict(observation)[0], Markov(city).predict(observation)[0], strict=True)
+    for position, frequent, markov in guesses:
+        first = graph.card_offsets[graph.card_at(position)]
+        visits = Counter(graph.stop[first : position + 1])
+        alike = [at for at in range(first, position) if graph.stop[at] == graph.stop[position]]
+        moves = Counter(graph.stop[at + 1] for at in alike if graph.kind[at] == graph.kind[position]) or visits
+        assert visits[frequent] == max(visits.values())
+        assert moves[markov] == max(moves.values())
+
+
+def test_popularity_counts_the_training_split_alone(city):
+    late = city.trips.board_time >= split_times(city)[0]
+    changed = city.with_trips(replace(city.trips, board_stop=np.where(late, 11, city.trips.board_stop)))
+    graph = VisitGraph(changed)
+    commonest = np.bincount(graph.stop[graph.time < split_times(city)[0]]).argmax()
+    assert Popularity(changed).predict(graph.observe(0))[0] == commonest != np.bincount(graph.stop).argmax()
+
+
+@pytest.mark.parametrize("rival", [Gru, GraphTul])
+def test_a_recurrent_rival_learns_and_repeats_under_a_seed(city, rival):
+    assert score(trained(partial(rival, settings=SMALL), city, 30_000), city).precision > 0.65
+    first, again, other = (trained(partial(rival, settings=SMALL), city, 1000, seed) for seed in (0, 0, 1))
+    assert np.array_equal(first.stop_embeddings(), again.stop_embeddings())
+    assert not np.array_equal(first.stop_embeddings(), other.stop_embeddings())
+
+
+def test_lightgbm_beats_markov(city):
+    assert score(trained(LightGbmRanker, city, 3000), city).precision > score(Markov(city), city).precision
+
+
+def test_stock_ppo_passes_markov_on_real_data_from_the_reward_alone(real_data):
+    data = load_dataset(real_data / "mibici")
+    agent = trained(stock_factory(STOCK["ppo"]), data, 300_000)
+    assert score(agent, data).precision > score(Markov(data), data).precision + 0.01
+
+
+@pytest.mark.parametrize(
+    ("name", "steps", "least"),
+    [
+        ("dqn", 40_000, 0.4),
+        ("qrdqn", 10_000, 0.6),
+        ("a2c", 20_000, 0.7),
+        ("ppo", 20_000, 0.7),
+        ("maskable_ppo", 20_000, 0.7),
+        ("recurrent_ppo", 10_000, 0.6),
+    ],
+)
+def test_a_stock_algorithm_learns_on_its_view(city, name, steps, least):
+    summary = score(trained(stock_factory(STOCK[name]), city, steps), city).summary()
+    assert summary["precision"] > least
+    assert (summary["mrr"] is None) == (name == "recurrent_ppo")
+
+
+@pytest.mark.parametrize("algorithm", [DQN, PPO, A2C, QRDQN, MaskablePPO, RecurrentPPO])
+def test_a_stock_algorithm_runs_on_the_default_spaces_and_is_scored_as_it_is(city, algorithm):
+    policy = "MultiInputLstmPolicy" if algorithm is RecurrentPPO else "MultiInputPolicy"
+    sizes = {"buffer_size": 256} if algorithm in (DQN, QRDQN) else {"n_steps": 8}
+    model = algorithm(policy, make_vec_env(city, 8), seed=0, **sizes)
+    model.set_logger(Logger(None, []))
+    before = model.policy.parameters_to_vector()
+    assert not np.array_equal(model.learn(128).policy.parameters_to_vector(), before)
+    assert len(score(model, city).hit) == len(VisitGraph(city).positions("test"))
+
+
+def test_the_graph_extractor_learns_inside_ppo(city):
+    extractor = {"features_extractor_class": GraphExtractor, "features_extractor_kwargs": {"city": City.of(city)}}
+    settings = {"gamma": 0, "n_steps": 4, "batch_size": 256, "n_epochs": 2, "learning_rate": 3e-3}
+    model = PPO("MultiInputPolicy", make_vec_env(city), policy_kwargs=extractor, seed=0, **settings)
+    model.set_logger(Logger(None, []))
+    assert score(model.learn(12_000), city).precision > 2 * score(Popularity(city), city).precision
