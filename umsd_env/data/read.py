@@ -84,9 +84,9 @@ def _read_trips(table: Table, stops: Stops) -> dict[str, Array]:
         lines, line_numbers, line = _line_labels(table)
         if "seq" in table:
             table.refuse("number(seq) ISNULL AND tidy(seq) NOTNULL", "seq", "is not a number")
+        ids = db.create(f"SELECT card_id, tidy(card_id) AS id FROM (SELECT DISTINCT card_id FROM {table.view})")
         cards = db.create(
-            f"""SELECT card_id, (dense_rank() OVER (ORDER BY tidy(card_id)))::INTEGER AS card
-                FROM (SELECT DISTINCT card_id FROM {table.view}) WHERE tidy(card_id) NOTNULL"""
+            f"""SELECT card_id, (dense_rank() OVER (ORDER BY id))::INTEGER AS card FROM {ids} WHERE id NOTNULL"""
         )
         [(no_card,)] = db.run(f"SELECT count(*) FROM {table.view} WHERE tidy(card_id) ISNULL AND NOT {table.empty}")
     query = f"""

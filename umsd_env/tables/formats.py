@@ -18,7 +18,7 @@ import pyarrow.parquet as pq
 from umsd_env.errors import UmsdError
 from umsd_env.tables.database import BATCH_ROWS, Database
 from umsd_env.tables.header import HEADER_ROWS, Header, Wanted
-from umsd_env.tables.text import Text, as_utf8, open_zip
+from umsd_env.tables.text import Text, as_utf8, first_bytes, open_zip
 
 SEPARATORS = ",;\t|"
 NumberedRows = Iterator[tuple[int, Sequence[str]]]
@@ -40,8 +40,7 @@ def read_file(db: Database, path: Path, wanted: Wanted, encoding: str | None) ->
     """Read a file by what it holds, whatever its name."""
     if not path.is_file():
         raise UmsdError(f"{path} is not a file.")
-    with path.open("rb") as file:
-        magic = file.read(4)
+    magic = first_bytes(path, 4)
     if magic == b"PAR1":
         return _read_parquet(db, path, wanted)
     if magic == b"PK\x03\x04":

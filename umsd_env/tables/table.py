@@ -104,7 +104,7 @@ class Table:
 
     def fetch(self, text: Sequence[str] = (), numbers: Sequence[str] = ()) -> dict[str, Array]:
         """`row` and these columns, in file order, without empty rows. What is missing or unreadable is '' or NaN."""
-        columns = [f"coalesce(tidy({name if name in self else 'NULL'}), '') AS {name}" for name in text]
+        columns = [f"coalesce(tidy({name if name in self else 'NULL::VARCHAR'}), '') AS {name}" for name in text]
         columns += [f"number({name}) AS {name}" for name in numbers]
         return self.db.arrays(f"SELECT row, {', '.join(columns)} FROM {self.view} WHERE NOT {self.empty} ORDER BY row")
 

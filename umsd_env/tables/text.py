@@ -18,8 +18,8 @@ MAX_LINE_BYTES = 1 << 20
 MAX_UNPACKED_BYTES = 64 << 30
 MAX_PACKING_RATIO = 200
 """Tables pack to between a fifth and a fiftieth of their size."""
-ENCODINGS = ("utf_16", "cp1252", "gb18030", "cp949")
-"""What a file that is not UTF-8 may be. cp1252 holds Latin-1's letters, and gb18030 holds GBK."""
+ENCODINGS = ("cp1252", "gb18030", "cp949")
+"""What a file that is not Unicode may be. cp1252 holds Latin-1's letters, and gb18030 holds GBK."""
 SAMPLE_BYTES = 1 << 16
 
 
@@ -34,14 +34,13 @@ class Text:
 def as_utf8(path: Path, scratch: Path, encoding: str | None) -> Text:
     """The file itself if it is plain UTF-8, else a copy that is, named after `scratch`."""
     name = path.name
-    with path.open("rb") as file:
-        packed = file.read(2) == b"\x1f\x8b"
-    if packed:
+    if first_bytes(path, 2) == b"\x1f\x8b":
         path = _gunzip(path, scratch.with_suffix(".unpacked"))
     lines, sample = _survey(path, name)
     if sample is None:
         return Text(path, lines)
-    encoding = encoding or _detect(sample, name)
+    marked = first_bytes(path, 2) in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)
+    encoding = "utf-16" if marked else encoding or _detect(sample, name)
     copy = scratch.with_suffix(".utf8")
     try:
         with path.open(encoding=encoding) as source, copy.open("w", encoding="utf-8", newline="") as target:
@@ -51,6 +50,11 @@ def as_utf8(path: Path, scratch: Path, encoding: str | None) -> Text:
             f"{name} is not {encoding} text throughout. State its encoding, or save it as UTF-8."
         ) from error
     return Text(copy, _survey(copy, name)[0])
+
+
+def first_bytes(path: Path, count: int) -> bytes:
+    with path.open("rb") as file:
+        return file.read(count)
 
 
 def check_encoding(encoding: str) -> None:
@@ -113,8 +117,6 @@ def _survey(path: Path, name: str) -> tuple[int, bytes | None]:
 
 def _sample(block: bytes) -> bytes:
     """Whole characters that say most about the encoding."""
-    if block.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return block[:64]
     telling = b"\n".join(line for line in block.splitlines() if not line.isascii()) + b"\n"
     return telling[: telling.find(b"\n", SAMPLE_BYTES)]
 
