@@ -1,16 +1,16 @@
 """What structure discovery finds, and how it is stored."""
 
-from dataclasses import asdict, dataclass
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
-from zipfile import BadZipFile
 
 import numpy as np
 
 from umsd_env.arrays import Array
 from umsd_env.data import NONE, Period
 from umsd_env.errors import UmsdError
-from umsd_env.files import read_manifest, staged, write_manifest
+from umsd_env.files import read_arrays, read_manifest, staged, write_manifest
 
 MANIFEST_FILE, ARRAYS_FILE = "structure.json", "structure.npz"
 BASES = {
@@ -47,6 +47,7 @@ class ScoreTable:
     halvings: int
     stops: int
     rows: tuple[MethodScore, ...]
+    """A method that could not run, such as Combo without its extra, has no row."""
 
     def __getitem__(self, method: str) -> MethodScore:
         return {row.method: row for row in self.rows}[method]
@@ -107,7 +108,7 @@ class PeriodStructure:
     area_embeddings: Array
     """Shaped (areas, dimensions). The areas of a unit share a row, and an area without a unit has NaN."""
     scores: ScoreTable | None
-    """Types, roles and the quick controls. None if half of the cards are too few to score."""
+    """Types, roles and the quick controls. None with a `problem`."""
     comparison: ScoreTable | None = None
     """The table of `umsd discover --compare`."""
 
@@ -143,6 +144,11 @@ class Structure:
         """Everything but the arrays, by period name and ready for JSON."""
         return {found.period.name: found.summary() for found in self.periods}
 
+    def with_comparison(self, tables: Mapping[str, ScoreTable]) -> "Structure":
+        """The same structure with the tables that `compare` returned."""
+        periods = (replace(found, comparison=tables.get(found.period.name)) for found in self.periods)
+        return replace(self, periods=tuple(periods))
+
     def save(self, folder: Path) -> None:
         """Write `structure.npz` and `structure.json` into `folder`."""
         arrays: dict[str, Any] = {"stop_ids": self.stop_ids.astype(str), "area_ids": self.area_ids.astype(str)}
@@ -158,15 +164,13 @@ class Structure:
     def load(cls, folder: Path) -> "Structure":
         """Read what `save` wrote."""
         manifest = read_manifest(folder / MANIFEST_FILE)
+        arrays = read_arrays(folder / ARRAYS_FILE)
         try:
-            with (folder / ARRAYS_FILE).open("rb") as file:
-                arrays = dict(np.load(file))
             periods = (_read_period(about, arrays, index) for index, about in enumerate(manifest["periods"]))
             return cls(tuple(periods), arrays["stop_ids"], arrays["area_ids"])
-        except (BadZipFile, EOFError, FileNotFoundError, KeyError, TypeError, ValueError) as error:
+        except (KeyError, TypeError) as error:
             raise UmsdError(
-                f"{ARRAYS_FILE} or {MANIFEST_FILE} in {folder} is damaged or missing ({error})."
-                " Run `umsd discover` again."
+                f"{ARRAYS_FILE} or {MANIFEST_FILE} in {folder} is damaged ({error}). Run `umsd discover` again."
             ) from error
 
     def write_embeddings(self, path: Path, cards: dict[str, Array] | None = None) -> None:

@@ -8,11 +8,11 @@ from umsd_env.arrays import Array
 from umsd_env.data import NONE
 
 
-def membership(labels: Array) -> sparse.csr_array:
+def membership(labels: Array, n_groups: int = 0) -> sparse.csr_array:
     """A matrix with a row for each group and a one for each of its members."""
     members = np.flatnonzero(labels != NONE)
     ones = np.ones(len(members), np.float32)
-    return sparse.csr_array((ones, (labels[members], members)), (labels.max(initial=0) + 1, len(labels)))
+    return sparse.csr_array((ones, (labels[members], members)), (n_groups or labels.max(initial=0) + 1, len(labels)))
 
 
 def modularity(flows: sparse.csr_array, labels: Array) -> float:
@@ -42,3 +42,14 @@ def variance_explained(profiles: Array, labels: Array) -> float:
     between = (((groups @ centred) ** 2).sum(axis=1) / np.maximum(groups.sum(axis=1), 1)).sum()
     total = (centred**2).sum()
     return float(between / total) if total > 1e-12 else np.nan
+
+
+def profile_evidence(fitted: Array, held_out: Array, labels: Array) -> float:
+    """A t statistic: do the stops' held-out profiles lean the way that their group's fitted profiles do?"""
+    kept = labels != NONE
+    if kept.sum() < 3:
+        return 0.0
+    groups = membership(labels[kept])
+    leaning = groups @ (fitted[kept] - fitted[kept].mean(axis=0)) / np.maximum(groups.sum(axis=1), 1)[:, None]
+    agreement = np.vecdot(leaning[labels[kept]], held_out[kept] - held_out[kept].mean(axis=0))
+    return float(agreement.mean() / (agreement.std(ddof=1) / np.sqrt(len(agreement)) + 1e-12))

@@ -1,0 +1,133 @@
+"""The two learned baselines that the paper compares with, built from their authors' descriptions."""
+
+from collections.abc import Callable, Iterable
+
+import numpy as np
+import torch
+from scipy import sparse
+from scipy.spatial import KDTree
+from sklearn.neighbors import kneighbors_graph
+from sklearn.preprocessing import normalize
+from torch import Tensor, nn
+from torch.nn import functional
+
+from umsd.evaluation.structure.kmeans import MAX_GROUPS, MIN_GROUPS, best_kmeans, kmeans
+from umsd.evaluation.structure.sample import Sample
+from umsd.evaluation.structure.scores import membership, modularity
+from umsd_env.arrays import Array
+from umsd_env.data.pois import load_pois
+
+STEPS, BATCH, LEARNING_RATE = 200, 256, 0.01
+LAYERS, SPARSITY, SPARSITY_WEIGHT = (64, 16), 0.1, 0.01
+POI_RADIUS_M = 400
+SIMILAR_STOPS, JOINT_DIMENSIONS, FLOW_SHARE = 10, 16, 0.8
+GAP_REFERENCES = 3
+
+
+def graph_encoder(flows: sparse.csr_array, seed: int) -> Array:
+    """GraphEncoder (Tian et al., 2014): stacked sparse autoencoders on the rows of the normalised flows, then k-means.
+
+    Like our types, it gets the most modular number of groups.
+    """
+    with torch.random.fork_rng([]):
+        torch.manual_seed(seed)
+        codes = torch.as_tensor(_similarity(flows).toarray())
+        for width in LAYERS:
+            codes = _sparse_code(codes, width)
+    upper, weight = sparse.triu(flows, format="csr"), flows.sum(axis=1) + 1.0
+    return best_kmeans(codes.numpy(), weight, None, lambda labels: modularity(upper, labels), seed)
+
+
+def joint_embedding(flows: sparse.csr_array, sample: Sample, stops: Array, seed: int) -> Array:
+    """After Zhang et al. (2021): a graph autoencoder on flow and attribute similarity, then the gap statistic.
+
+    The attributes are the mix of POIs around each stop, or without POIs its hourly profile.
+    """
+    size = flows.shape[0]
+    graph = FLOW_SHARE * _alike(_similarity(flows)) + (1 - FLOW_SHARE) * _alike(_attributes(sample, stops))
+    looped = normalize(graph + sparse.eye_array(size), "l1").tocoo()
+    pairs = graph.tocoo()
+    with torch.random.fork_rng([]):
+        torch.manual_seed(seed)
+        mixing = torch.sparse_coo_tensor(np.array(looped.coords), looped.data, looped.shape, check_invariants=True)
+        mixing = mixing.float().coalesce()
+        first, second = nn.Linear(size, 2 * JOINT_DIMENSIONS), nn.Linear(2 * JOINT_DIMENSIONS, JOINT_DIMENSIONS)
+        linked, strength = torch.as_tensor(np.array(pairs.coords)).long(), torch.as_tensor(pairs.data)
+
+        def encode() -> Tensor:
+            return mixing @ second((mixing @ first.weight.T + first.bias).relu())
+
+        def loss() -> Tensor:
+            codes = encode()
+            near, far = linked[:, torch.multinomial(strength, 4 * BATCH, True)], torch.randint(size, (2, 4 * BATCH))
+            logits = torch.cat([codes[near].prod(0).sum(1), -codes[far].prod(0).sum(1)])
+            return -functional.logsigmoid(logits).mean()
+
+        _minimise(loss, [*first.parameters(), *second.parameters()])
+    return _by_gap_statistic(normalize(encode().detach().numpy()), seed)
+
+
+def _similarity(flows: sparse.csr_array) -> sparse.csr_array:
+    """Rows of unit length, after damping the flows and linking each stop to itself as to its strongest tie."""
+    damped = flows.sqrt()
+    return sparse.csr_array(normalize(damped + sparse.diags_array(damped.max(axis=1).toarray())), dtype=np.float32)
+
+
+def _sparse_code(inputs: Tensor, width: int) -> Tensor:
+    inputs = inputs - inputs.mean(0)
+    inputs /= inputs.square().sum(1).mean().sqrt() + 1e-9
+    encoder, decoder = nn.Sequential(nn.Linear(inputs.shape[1], width), nn.Sigmoid()), nn.Linear(width, inputs.shape[1])
+
+    def loss() -> Tensor:
+        batch = inputs[torch.randperm(len(inputs))[:BATCH]]
+        codes = encoder(batch)
+        busy = functional.binary_cross_entropy(codes.mean(0), torch.full((width,), SPARSITY))  # the KL term
+        return (decoder(codes) - batch).square().sum(1).mean() + SPARSITY_WEIGHT * busy
+
+    _minimise(loss, [*encoder.parameters(), *decoder.parameters()])
+    codes: Tensor = encoder(inputs).detach()
+    return codes
+
+
+def _minimise(loss: Callable[[], Tensor], parameters: Iterable[Tensor]) -> None:
+    optimizer = torch.optim.Adam(parameters, lr=LEARNING_RATE, fused=True)
+    for _ in range(STEPS):
+        optimizer.zero_grad()
+        loss().backward()
+        optimizer.step()
+
+
+def _attributes(sample: Sample, stops: Array) -> Array:
+    dataset = sample.usage.dataset
+    if not (pois := load_pois(dataset)):
+        return np.asarray(sample.usage.hourly[stops])
+    pairs = KDTree(pois.xy).sparse_distance_matrix(KDTree(dataset.stops.xy[stops]), POI_RADIUS_M, output_type="ndarray")
+    around = sparse.csr_array((np.ones(len(pairs)), (pairs["i"], pairs["j"])), (len(pois), stops.sum()))
+    return np.asarray((membership(pois.category) @ around).T.toarray())
+
+
+def _alike(rows: Array | sparse.csr_array) -> sparse.csr_array:
+    """Link each row to those most like it."""
+    links = sparse.csr_array(kneighbors_graph(rows, min(SIMILAR_STOPS, rows.shape[0] - 1), metric="cosine"))
+    return (links + links.T) / 2
+
+
+def _by_gap_statistic(points: Array, seed: int) -> Array:
+    """The fewest groups whose gap is within a standard error of the next (Tibshirani et al., 2001)."""
+    rng, weight = np.random.default_rng(seed), np.ones(len(points))
+    references = rng.uniform(points.min(axis=0), points.max(axis=0), (GAP_REFERENCES, *points.shape))
+
+    def grouped(rows: Array, count: int) -> tuple[Array, float]:
+        labels = kmeans(rows, weight, count, seed)
+        groups = membership(labels)
+        return labels, np.log(((rows - (groups @ rows / groups.sum(axis=1)[:, None])[labels]) ** 2).sum() + 1e-12)
+
+    best, best_gap = np.zeros(len(points), int), -np.inf
+    for count in range(MIN_GROUPS, MAX_GROUPS + 1):
+        labels, spread = grouped(points, count)
+        expected = [grouped(reference, count)[1] for reference in references]
+        gap = np.mean(expected) - spread
+        if best_gap >= gap - np.std(expected) * np.sqrt(1 + 1 / GAP_REFERENCES):
+            break
+        best, best_gap = labels, gap
+    return best

@@ -1,0 +1,104 @@
+"""Our types and roles beside other methods, with everything fitted afresh on each half of the cards."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, field, replace
+from importlib.util import find_spec
+
+from umsd.agents.extractor import GraphExtractor
+from umsd.agents.settings import AGENTS, AgentSettings
+from umsd.evaluation.structure.autoencoders import graph_encoder, joint_embedding
+from umsd.evaluation.structure.baselines import between, combo, controls, for_all_stops
+from umsd.evaluation.structure.grouping import find_roles, find_types
+from umsd.evaluation.structure.halving import Halving, Scoreboard
+from umsd.evaluation.structure.result import ScoreTable
+from umsd.evaluation.structure.sample import Cards, Sample, look_up
+from umsd.evaluation.structure.settings import DiscoverySettings
+from umsd.training.embeddings import stop_embeddings
+from umsd.training.train import start_agent, train_agent
+from umsd_env.areas import Areas
+from umsd_env.arrays import Array
+from umsd_env.data import Dataset
+from umsd_env.errors import UmsdError
+from umsd_env.progress import console, track
+
+TRAINED_RIVALS = ("no_anisotropy", "paper")
+MAX_LOUVAIN_LINKS = 2_000_000
+MAX_COMBO_STOPS = 4000
+MAX_GRAPH_ENCODER_STOPS = 12_000
+"""Past these sizes the methods take several GB."""
+
+
+def compare(
+    dataset: Dataset,
+    areas: Areas,
+    settings: DiscoverySettings | None = None,
+    agent_settings: AgentSettings = AGENTS["umsd"],
+    seed: int = 0,
+    halvings: int = 1,
+    trained_rivals: Collection[str] = TRAINED_RIVALS,
+) -> dict[str, ScoreTable]:
+    """Score every method on the same stops, for each period that has enough data.
+
+    Args:
+        halvings: How many random halvings to average over. They take the seeds from `seed` up.
+        trained_rivals: The other agents to train on each half, which is where the time goes.
+    """
+    if halvings < 1 or not set(trained_rivals) <= set(TRAINED_RIVALS):
+        raise UmsdError(f"A comparison takes one or more halvings, and trained rivals from {TRAINED_RIVALS}.")
+    settings = settings or DiscoverySettings()
+    if not find_spec("pycombo"):
+        console().print("Combo is left out. To include it, run in the umsd checkout: pip install '.[combo]'")
+    rivals = {
+        "no_anisotropy": replace(agent_settings, anisotropy=False),
+        "paper": replace(AGENTS["paper"], max_steps=min(AGENTS["paper"].max_steps, agent_settings.max_steps)),
+    }
+    agents = {"types": agent_settings} | {name: rivals[name] for name in trained_rivals}
+    boards = {period.name: Scoreboard("refitted") for period in settings.periods}
+    for halving_seed in track(range(seed, seed + halvings), "Comparing methods"):
+        halves = Cards.halves(dataset, halving_seed)
+        methods = [_Methods(agents, settings.n_types, halving_seed) for _ in halves]
+        for period in settings.periods:
+            halving = Halving.of(halves, period, areas, settings.min_cards)
+            if halving.can_be_scored:
+                found = [own.group(half, halving.stops) for own, half in zip(methods, halving.halves, strict=True)]
+                boards[period.name].add(halving, found)
+    return {name: table for name, board in boards.items() if (table := board.table())}
+
+
+@dataclass(eq=False)
+class _Methods:
+    """Every method, for one half of the cards. Its agents are trained when first needed."""
+
+    agents: dict[str, AgentSettings]
+    n_types: int | None
+    seed: int
+    extractors: dict[str, GraphExtractor] = field(default_factory=dict)
+
+    def group(self, sample: Sample, stops: Array) -> dict[str, Array]:
+        """Each method's group for each stop."""
+        if not self.extractors:
+            self._train(sample)
+        embeddings = {
+            name: stop_embeddings(extractor, sample.usage, sample.cards.all_moves)
+            for name, extractor in self.extractors.items()
+        }
+        embeddings["transd"] = self.extractors["untrained"].stop_table.detach().cpu().numpy()
+        units = {name: find_types(sample, table, self.n_types, self.seed) for name, table in embeddings.items()}
+        units["roles"] = find_roles(sample, self.seed)
+        found = {name: look_up(labels, sample.stop_unit) for name, labels in units.items()}
+
+        flows = between(sample.usage.move_trips, stops)
+        others = {"joint_embedding": joint_embedding(flows, sample, stops, self.seed)}
+        if stops.sum() <= MAX_GRAPH_ENCODER_STOPS:
+            others["graph_encoder"] = graph_encoder(flows, self.seed)
+        if stops.sum() <= MAX_COMBO_STOPS and find_spec("pycombo"):
+            others["combo"] = combo(flows, self.seed)
+        found |= {name: for_all_stops(labels, stops) for name, labels in others.items()}
+        return found | controls(sample, stops, found, MAX_LOUVAIN_LINKS, self.seed)
+
+    def _train(self, sample: Sample) -> None:
+        assert sample.cards.selected is not None
+        half, areas = sample.cards.dataset.with_cards(sample.cards.selected), sample.areas
+        self.extractors["untrained"] = start_agent(half, seed=self.seed, areas=areas).extractor
+        for name, settings in self.agents.items():
+            self.extractors[name] = train_agent(half, settings, self.seed, areas=areas).extractor

@@ -1,0 +1,85 @@
+"""One set of cards in one period, laid over the areas."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from umsd.evaluation.structure.scores import membership
+from umsd.training.usage import Usage
+from umsd_env.areas import Areas, merge_sparse
+from umsd_env.arrays import Array
+from umsd_env.data import NONE, Dataset, Period
+
+ALWAYS = Period("always")
+
+
+@dataclass(frozen=True, eq=False)
+class Cards:
+    """All of a dataset's cards, or half of them."""
+
+    dataset: Dataset
+    selected: Array | None = None
+
+    @classmethod
+    def halves(cls, dataset: Dataset, seed: int) -> tuple["Cards", "Cards"]:
+        first = np.random.default_rng(seed).permutation(dataset.n_cards) % 2 == 0
+        return cls(dataset, first), cls(dataset, ~first)
+
+    @cached_property
+    def all_moves(self) -> sparse.csr_array:
+        """Their damped moves at any time."""
+        return Usage.count(self.dataset, ALWAYS, self.selected).move_damped
+
+    def during(self, period: Period, areas: Areas, min_cards: int) -> "Sample":
+        usage = Usage.count(self.dataset, period, self.selected)
+        return Sample(self, usage, areas, min_cards, *merge_sparse(areas, usage.visits.T, min_cards))
+
+
+@dataclass(frozen=True, eq=False)
+class Sample:
+    """Types and roles are found for units: areas, merged where needed to hold `min_cards`."""
+
+    cards: Cards
+    usage: Usage
+    areas: Areas
+    min_cards: int
+    unit: Array
+    """Each area's unit, or `NONE`."""
+    unit_cards: Array
+    """Per area, the distinct cards of its unit."""
+
+    @property
+    def n_units(self) -> int:
+        return int(self.unit.max()) + 1
+
+    @cached_property
+    def stop_unit(self) -> Array:
+        """The unit that each stop stands in, or `NONE`."""
+        return look_up(self.unit, self.areas.stop_area)
+
+    def blend(self, own_weight: float) -> sparse.csr_array:
+        """Units by stops: 1 where the stop serves the unit, and `own_weight` more where it stands in it."""
+        serving = (membership(self.unit) @ self.areas.serving).sign()
+        return serving + own_weight * membership(self.stop_unit, self.n_units)
+
+    def without_small_groups(self, labels: Array, points: Array) -> Array:
+        """Move the units of any group whose stops saw too few cards to the group whose centre is nearest."""
+        stop_labels = look_up(labels, self.stop_unit)
+        kept = np.array([group for group in np.unique(labels) if self._has_enough_cards(stop_labels == group)], int)
+        if len(kept) == 0:
+            return np.zeros_like(labels)
+        centres = np.stack([points[labels == group].mean(axis=0) for group in kept])
+        nearest = ((centres**2).sum(axis=1) - 2 * points @ centres.T).argmin(axis=1)
+        return np.where(np.isin(labels, kept), np.searchsorted(kept, labels), nearest)
+
+    def _has_enough_cards(self, stops: Array) -> bool:
+        if self.usage.stop_cards[stops].max(initial=0) >= self.min_cards:
+            return True
+        return bool(np.count_nonzero(self.usage.visits @ stops) >= self.min_cards)
+
+
+def look_up(values: Array, index: Array, missing: float = NONE) -> Array:
+    """`values[index]`, with `missing` where the index is `NONE`."""
+    return np.asarray(np.concatenate([values, np.full((1, *values.shape[1:]), missing, values.dtype)])[index])
