@@ -16,6 +16,6 @@ def within_a_walk(hit, km):
 
 for name, reward in {"default": Reward(), "within a walk": within_a_walk}.items():
     envs = make_vec_env(view="candidates", reward=reward)
-    model = PPO("MlpPolicy", envs, gamma=0, n_steps=16, batch_size=1024, seed=0).learn(200_000)
+    model = PPO("MlpPolicy", envs, gamma=0, ent_coef=0.15, n_steps=16, batch_size=1024, seed=0).learn(200_000)
     result = score(model)  # scores never depend on the reward, so they stay comparable
     print(f"{name}: precision {result.precision:.3f}, within a walk {(result.km <= WALK_KM).mean():.3f}")

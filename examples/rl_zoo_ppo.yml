@@ -9,9 +9,10 @@ UrbanMobility-v0:
     view: candidates
   policy: MlpPolicy
   n_envs: 32
-  n_timesteps: 500000
+  n_timesteps: 300000
   n_steps: 128
   batch_size: 1024
   n_epochs: 2
   learning_rate: lin_0.002
+  ent_coef: 0.15  # keeps the policy from settling on the first candidate
   gamma: 0.0  # an action never changes the next state

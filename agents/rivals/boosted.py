@@ -16,6 +16,9 @@ from umsd_env.views.features import Shortlist, shortlist
 
 lightgbm = import_extra("lightgbm", "lightgbm")
 
+TIE_BREAK = 1e-5
+"""Among equal scores, the earlier slot wins."""
+
 
 @dataclass(frozen=True)
 class RankerSettings:
@@ -25,7 +28,9 @@ class RankerSettings:
     training_targets: int = 200_000
     validation_targets: int = 10_000
     learning_rate: float = 0.15
-    leaves: int = 63
+    leaves: tuple[int, int] = (15, 63)
+    """The fewest and the most. In between, a tree has one for every `targets_per_leaf` training targets."""
+    targets_per_leaf: int = 2000
     min_rows: int = 100
     max_trees: int = 1000
     patience: int = 30
@@ -50,9 +55,9 @@ class LightGbmRanker(Popularity):
             "objective": "lambdarank",
             "lambdarank_truncation_level": 1,
             "metric": "ndcg",
-            "eval_at": [3],
+            "eval_at": [1],  # which is the precision
             "learning_rate": settings.learning_rate,
-            "num_leaves": settings.leaves,
+            "num_leaves": int(np.clip(len(train.get_group()) // settings.targets_per_leaf, *settings.leaves)),
             "min_data_in_leaf": settings.min_rows,
             "lambda_l2": 10,
             "feature_fraction": 0.7,
@@ -68,7 +73,7 @@ class LightGbmRanker(Popularity):
         scores = super().q_values(observation)
         found = self._shortlist(observation, ALL_CARDS)
         rows, slots = np.nonzero(found.listed)
-        margins = -slots if self._booster is None else self._booster.predict(_rows(found))
+        margins = -slots * TIE_BREAK + (0 if self._booster is None else self._booster.predict(_rows(found)))
         scores[rows, found.stops[rows, slots]] = 1 + margins - margins.min()
         return scores
 
@@ -101,4 +106,6 @@ class LightGbmRanker(Popularity):
 
 
 def _rows(found: Shortlist) -> Array:
-    return found.stack(tuple(found.features))[found.listed]
+    """Each listed stop's features, and its slot."""
+    slots = np.nonzero(found.listed)[1].astype(np.float32)
+    return np.column_stack([found.stack(tuple(found.features))[found.listed], slots])

@@ -14,7 +14,9 @@ VALUE_BASED = {
     "exploration_final_eps": 0.1,
     "policy_kwargs": {"net_arch": [256]},
 }
-ON_POLICY = {"gamma": 0.0, "learning_rate": 2e-3, "n_steps": 16, "batch_size": 1024, "n_epochs": 2}
+# Without the entropy bonus, a policy can settle on the first candidate before it has learned when to leave it.
+ACTOR_CRITIC = {"gamma": 0.0, "learning_rate": 2e-3, "ent_coef": 0.15}
+PROXIMAL = ACTOR_CRITIC | {"n_steps": 16, "batch_size": 1024, "n_epochs": 2}
 
 
 @dataclass(frozen=True)
@@ -31,13 +33,13 @@ class Stock:
 STOCK = {
     "dqn": Stock("DQN", "flat", VALUE_BASED),
     "qrdqn": Stock("QRDQN", "candidates", VALUE_BASED | {"policy_kwargs": {"net_arch": [128], "n_quantiles": 8}}),
-    "a2c": Stock("A2C", "candidates", {"gamma": 0.0, "learning_rate": 2e-3, "n_steps": 4, "normalize_advantage": True}),
-    "ppo": Stock("PPO", "candidates", ON_POLICY),
-    "maskable_ppo": Stock("MaskablePPO", "candidates", ON_POLICY),
+    "a2c": Stock("A2C", "candidates", ACTOR_CRITIC | {"n_steps": 4, "normalize_advantage": True}),
+    "ppo": Stock("PPO", "candidates", PROXIMAL),
+    "maskable_ppo": Stock("MaskablePPO", "candidates", PROXIMAL),
     "recurrent_ppo": Stock(
         "RecurrentPPO",
         "candidates",
-        ON_POLICY | {"policy_kwargs": {"lstm_hidden_size": 64, "enable_critic_lstm": False}},
+        PROXIMAL | {"policy_kwargs": {"lstm_hidden_size": 64, "enable_critic_lstm": False}},
         "MlpLstmPolicy",
     ),
 }

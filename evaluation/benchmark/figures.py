@@ -31,7 +31,7 @@ def draw_curves(result: BenchmarkResult, stem: Path, footnote: str) -> str:
             panel.xaxis.set_major_formatter("{x:,.10g}")
             panel.xaxis.set_minor_formatter("")
             panel.grid(True)
-        panels[0].set(ylabel="Validation precision", ylim=(0, None))
+        panels[0].set(ylabel="Validation precision", ylim=(0, max(1.08 * result.curves.precision.max(), 0.01)))
         figure.legend(lines, agents, loc="outside right upper")
         return drawing.save_figure(figure, stem, footnote)
 

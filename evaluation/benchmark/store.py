@@ -1,11 +1,9 @@
 """A benchmark's folder: its rules, and one record for each finished run."""
 
-import platform
 import shutil
 import time
 from collections.abc import Sequence
 from dataclasses import asdict
-from importlib import metadata
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -17,9 +15,8 @@ from umsd.evaluation.benchmark.worker import Rules
 from umsd_env.arrays import Array
 from umsd_env.data import Dataset
 from umsd_env.errors import UmsdError
-from umsd_env.files import read_manifest, require_unused, staged, write_manifest
+from umsd_env.files import library_versions, read_manifest, require_unused, staged, write_manifest
 
-LIBRARIES = ("umsd", "gymnasium", "numpy", "torch", "stable_baselines3", "sb3_contrib", "lightgbm", "pykeen")
 RUN_NAME = f"*-{'[0-9a-f]' * 12}-[0-9]*"
 """Matches an entrant's key and a seed."""
 
@@ -31,7 +28,7 @@ class Store:
 
     def __init__(self, folder: Path, study: str, dataset: Dataset, rules: Rules, overwrite: bool) -> None:
         self.folder, self._runs = folder, folder / "runs"
-        self.versions = _versions()
+        self.versions = library_versions()
         self.data_hash = dataset.digest or joblib.hash((_columns(dataset), dataset.origin, dataset.holidays), "sha1")
         manifest = folder / "benchmark.json"
         settings = asdict(rules)
@@ -94,8 +91,3 @@ class Store:
 
 def _columns(dataset: Dataset) -> list[Array]:
     return [*asdict(dataset.trips).values(), *asdict(dataset.stops).values()]
-
-
-def _versions() -> dict[str, str]:
-    installed = {name: found.version for name in LIBRARIES for found in metadata.distributions(name=name)}
-    return {"python": platform.python_version(), **installed}
