@@ -36,7 +36,7 @@ class Budget:
     def __post_init__(self) -> None:
         limits = [limit for limit in (self.steps, self.seconds) if limit is not None]
         if not limits or not all(0 < limit < float("inf") for limit in limits):
-            raise UmsdError(f"A budget takes a positive number of steps or seconds; got {self.steps}, {self.seconds}.")
+            raise UmsdError(f"A budget takes a positive number of steps or seconds; got {limits or 'neither'}.")
 
     def __str__(self) -> str:
         limits = {"steps": self.steps, "CPU seconds": self.seconds}

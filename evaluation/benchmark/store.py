@@ -3,7 +3,7 @@
 import shutil
 import time
 from collections.abc import Sequence
-from dataclasses import asdict
+from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -41,13 +41,12 @@ class Store:
         }
         if manifest.is_file() and not overwrite:
             stored = read_manifest(manifest)
-            if differences := [
-                f"{key} {stored.get(key)}, not {new}" for key, new in fixed.items() if stored.get(key) != new
-            ]:
-                raise UmsdError(
-                    f"{folder} holds results with {'; '.join(differences)}. Results under other data or settings"
-                    " cannot be mixed: choose another output folder, or pass --overwrite."
-                )
+            for name, value in fixed.items():
+                if stored.get(name) != value:
+                    raise UmsdError(
+                        f"{folder} holds results whose {name} is {stored.get(name)}, not {value}. Results under other"
+                        " data or settings cannot be mixed: choose another output folder, or pass --overwrite."
+                    )
             return
         require_unused(folder, overwrite)
         self._forget()
@@ -62,7 +61,7 @@ class Store:
     def save(self, entrant: Entrant, seed: int, outcome: dict[str, Any]) -> Run:
         """Record a run, whole or not at all."""
         about = {"agent": entrant.name, "key": entrant.key, "seed": seed, **asdict(entrant.reward)}
-        run = about | outcome | {"versions": self.versions, "finished": time.time()}
+        run: Run = about | outcome | {"versions": self.versions, "finished": time.time()}
         with staged(self._runs) as scratch:
             if "by_card" in run:
                 np.save(scratch / f"{entrant.key}-{seed}.npy", run.pop("by_card").astype(np.int32))
@@ -90,4 +89,4 @@ class Store:
 
 
 def _columns(dataset: Dataset) -> list[Array]:
-    return [*asdict(dataset.trips).values(), *asdict(dataset.stops).values()]
+    return [getattr(table, column.name) for table in (dataset.trips, dataset.stops) for column in fields(table)]

@@ -9,6 +9,7 @@ import time
 import traceback
 from dataclasses import asdict, dataclass
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import Any
 
 import numpy as np
@@ -20,11 +21,10 @@ from umsd.evaluation.prediction import score
 from umsd_env.cache import cache_root
 from umsd_env.data import Dataset
 from umsd_env.errors import UmsdError
-from umsd_env.files import scratch_folder
 
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
 OUTPUT_KEPT = 4000
-"""How many characters of a failed run's output are kept."""
+"""How many bytes of a failed run's output are kept."""
 
 
 @dataclass(frozen=True)
@@ -50,38 +50,41 @@ class Job:
 
 def run_isolated(job: Job, timeout: float | None) -> tuple[Job, dict[str, Any]]:
     """The job and its outcome. If the run failed in any way, the outcome has `error` and `output`."""
-    with scratch_folder(cache_root()) as scratch:
-        log, outcome = scratch / "output", scratch / "outcome"
-        command = [sys.executable, "-P", "-c", f"from {__name__} import main; main()", str(outcome)]
-        with log.open("wb") as output:
-            try:
-                status = subprocess.run(
-                    command,
-                    input=pickle.dumps(job),
-                    stdout=output,
-                    stderr=output,
-                    env=os.environ | ONE_THREAD,
-                    timeout=timeout,
-                ).returncode
-                ending = f"was killed by signal {-status}" if status < 0 else f"exited with status {status}"
-            except subprocess.TimeoutExpired:
-                ending = f"was stopped after {timeout:g} seconds"
-        result = pickle.loads(outcome.read_bytes()) if outcome.exists() else {"error": f"Its process {ending}."}
+    cache_root().mkdir(mode=0o700, parents=True, exist_ok=True)
+    with TemporaryFile(dir=cache_root()) as outcome, TemporaryFile(dir=cache_root()) as log:
+        try:
+            status = subprocess.run(
+                [sys.executable, "-P", "-c", f"from {__name__} import main; main()"],
+                input=pickle.dumps(job),
+                stdout=outcome,
+                stderr=log,
+                env=os.environ | ONE_THREAD,
+                timeout=timeout,
+            ).returncode
+            ending = f"was killed by signal {-status}" if status < 0 else f"exited with status {status}"
+        except subprocess.TimeoutExpired:
+            ending = f"was stopped after {timeout:g} seconds"
+        outcome.seek(0)
+        try:
+            result = pickle.load(outcome)
+        except (EOFError, pickle.UnpicklingError):
+            result = {"error": f"Its process {ending}."}
         if "error" in result:
-            result["output"] = log.read_text(encoding="utf-8", errors="replace")[-OUTPUT_KEPT:]
+            log.seek(max(log.seek(0, os.SEEK_END) - OUTPUT_KEPT, 0))
+            result["output"] = log.read().decode(errors="replace")
     return job, result
 
 
 def main() -> None:
-    """The worker process: a job on standard input, and its outcome in the file that the argument names."""
-    path = Path(sys.argv.pop())
-    try:
-        outcome = _run(pickle.load(sys.stdin.buffer))
-    except Exception as error:
-        traceback.print_exc()
-        outcome = {"error": _describe(error)}
-    path.with_suffix(".part").write_bytes(pickle.dumps(outcome))
-    path.with_suffix(".part").replace(path)
+    """The worker process: a job on standard input, and its outcome on standard output."""
+    with os.fdopen(os.dup(1), "wb") as answer:
+        os.dup2(2, 1)  # whatever the agent prints joins the log
+        try:
+            outcome = _run(pickle.load(sys.stdin.buffer))
+        except Exception as error:
+            traceback.print_exc()
+            outcome = {"error": _describe(error)}
+        pickle.dump(outcome, answer)
 
 
 def _run(job: Job) -> dict[str, Any]:

@@ -39,7 +39,7 @@ class FlatView(View):
 
 def stop_codes(stops: Stops) -> Array:
     """A fixed vector for each stop, and zeros for padding: its place in the city, then random signs that name it."""
-    codes = np.random.default_rng(0).choice(np.float32([-1, 1]), (len(stops) + 1, CODE_SIZE))
+    codes = np.random.default_rng(0).choice(np.array([-1, 1], np.float32), (len(stops) + 1, CODE_SIZE))
     codes[:-1, :2] = np.tanh(stops.xy / (2 * np.median(abs(stops.xy)) + 1))
     codes[-1] = 0
     return codes
