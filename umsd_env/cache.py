@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import time
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 
@@ -12,8 +13,10 @@ from umsd_env.arrays import Array
 from umsd_env.errors import UmsdError
 from umsd_env.files import scratch_folder
 
-CACHE_VERSION = 1
+CACHE_VERSION = 2
 """Raise this when code changes what the same input is turned into."""
+LARGE_FILE_BYTES = 100_000_000
+TIMESTAMP_SECONDS = 3
 
 
 def cache_root() -> Path:
@@ -25,9 +28,21 @@ def content_hash(files: Iterable[Path]) -> str:
     """A SHA-256 over the files' names and bytes."""
     total = hashlib.sha256()
     for path in files:
-        with path.open("rb") as file:
-            total.update(path.name.encode() + hashlib.file_digest(file, "sha256").digest())
+        total.update(path.name.encode() + _file_hash(path))
     return total.hexdigest()
+
+
+def _file_hash(path: Path) -> bytes:
+    """A large file's hash is remembered for as long as the system says that nothing has touched it."""
+
+    def read() -> dict[str, Array]:
+        with path.open("rb") as file:
+            return {"hash": np.frombuffer(hashlib.file_digest(file, "sha256").digest(), np.uint8)}
+
+    stat = path.stat()
+    settled = time.time() - stat.st_ctime > TIMESTAMP_SECONDS  # else a second change could get the same timestamp
+    key = f"hash-{stat.st_dev}-{stat.st_ino}-{stat.st_size}-{stat.st_mtime_ns}-{stat.st_ctime_ns}"
+    return cached_arrays(key if settled and stat.st_size > LARGE_FILE_BYTES else None, read)["hash"].tobytes()
 
 
 def cached_folder(key: str, fill: Callable[[Path], object]) -> Path:

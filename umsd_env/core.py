@@ -27,7 +27,11 @@ class Core:
         reward: RewardFunction | None = None,
         shuffle: bool | None = None,
         inferred_alightings: bool = False,
+        render_mode: str | None = None,
     ) -> None:
+        if render_mode not in (None, "rgb_array"):
+            raise UmsdError(f"The only render_mode is rgb_array; got {render_mode!r}.")
+        self.render_mode = render_mode
         self.dataset = load_dataset(data)
         self.graph = VisitGraph(self.dataset, inferred_alightings)
         self.split = split

@@ -7,6 +7,7 @@ import numpy as np
 
 from umsd_env.arrays import Array
 from umsd_env.core import Core
+from umsd_env.data import DataSource
 from umsd_env.errors import UmsdError
 from umsd_env.graph import Observation
 from umsd_env.schedule import InOrder, Shuffled
@@ -57,12 +58,12 @@ class UrbanMobilityEnv(gym.Env[Observation, np.int64]):
 
     metadata = {"render_modes": ["rgb_array"], "render_fps": 2}  # noqa: RUF012
 
-    def __init__(self, data: Any = None, *, render_mode: str | None = None, **settings: Any) -> None:
+    def __init__(self, data: DataSource = None, **settings: Any) -> None:
         self.core = Core(data, **settings)
         self.n_episodes = self.core.n_episodes
         self.observation_space = self.core.view.observation_space
         self.action_space = gym.spaces.Discrete(self.core.view.n_actions)
-        self.render_mode = render_mode
+        self.render_mode = self.core.render_mode
         self.position = self._start = 0
         self._schedule: Shuffled | InOrder | None = None
         self._guess: int | None = None

@@ -1,11 +1,13 @@
 """Writing results so that a crash never leaves half of one, and reading them back by format version."""
 
 import json
+import platform
 import shutil
 import uuid
 import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from importlib import metadata
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from zipfile import BadZipFile
@@ -20,6 +22,17 @@ if TYPE_CHECKING:
 
 FORMAT_VERSION = 1
 """The version of stored datasets, runs and agents."""
+LIBRARIES = (
+    "umsd",
+    "gymnasium",
+    "numpy",
+    "torch",
+    "stable_baselines3",
+    "sb3_contrib",
+    "lightgbm",
+    "pykeen",
+    "scikit_learn",
+)
 
 
 @contextmanager
@@ -35,16 +48,21 @@ def scratch_folder(parent: Path) -> Iterator[Path]:
 
 @contextmanager
 def staged(folder: Path) -> Iterator[Path]:
-    """Yield a scratch folder whose contents move into `folder` only if the block succeeds.
-
-    JSON files move last, since they are what marks a result as present.
-    """
+    """Yield a scratch folder whose contents move into `folder` only if the block succeeds."""
     with scratch_folder(folder) as scratch:
         yield scratch
-        for made in sorted(scratch.iterdir(), key=lambda path: (path.suffix == ".json", path.name)):
-            if (folder / made.name).is_dir():
-                (folder / made.name).rename(scratch / f".replaced-{made.name}")
-            made.replace(folder / made.name)
+        move_into(scratch, folder)
+
+
+def move_into(source: Path, folder: Path) -> None:
+    """Move what is visible in `source` into `folder`, by renames alone. Replaced folders end up hidden in `source`.
+
+    JSON files move last, since they are what marks a result as present, and `run.json` last of all.
+    """
+    for made in sorted(source.glob("[!.]*"), key=lambda path: (path.suffix == ".json", path.name == "run.json")):
+        if (folder / made.name).is_dir():
+            (folder / made.name).rename(source / f".replaced-{made.name}")
+        made.replace(folder / made.name)
 
 
 def require_unused(folder: Path, overwrite: bool) -> None:
@@ -53,6 +71,12 @@ def require_unused(folder: Path, overwrite: bool) -> None:
         raise UmsdError(f"The output folder {folder} is a file. Choose another.")
     if not overwrite and any(folder.glob("[!.]*")):
         raise UmsdError(f"{folder} is not empty. Choose another output folder, or pass --overwrite.")
+
+
+def library_versions() -> dict[str, str]:
+    """The versions that a result may depend on."""
+    installed = {name: found.version for name in LIBRARIES for found in metadata.distributions(name=name)}
+    return {"python": platform.python_version(), **installed}
 
 
 def write_json(path: Path, value: Any) -> None:

@@ -68,4 +68,4 @@ def _running_top(group: Array, stop: Array, size: int, n_stops: int) -> tuple[Ar
         best = np.argsort(-new_counts, axis=1, kind="stable")[:, :size]
         stops[events + 1] = np.take_along_axis(new_stops, best, 1)
         counts[events + 1] = np.take_along_axis(new_counts, best, 1)
-    return stops, counts
+    return np.where(counts > 0, stops, n_stops), counts

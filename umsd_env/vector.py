@@ -9,6 +9,7 @@ from gymnasium.vector.utils import batch_space
 
 from umsd_env.arrays import Array
 from umsd_env.core import Core
+from umsd_env.data import DataSource
 from umsd_env.env import UrbanMobilityEnv
 from umsd_env.errors import UmsdError
 from umsd_env.graph import Observation
@@ -29,10 +30,9 @@ class UrbanMobilityVectorEnv(gym.vector.VectorEnv[Observation, Array, Array]):
     def __init__(
         self,
         num_envs: int = 1,
-        data: Any = None,
+        data: DataSource = None,
         *,
         autoreset_mode: AutoresetMode | str = AutoresetMode.NEXT_STEP,
-        render_mode: str | None = None,
         **settings: Any,
     ) -> None:
         mode = AutoresetMode(autoreset_mode)
@@ -42,7 +42,7 @@ class UrbanMobilityVectorEnv(gym.vector.VectorEnv[Observation, Array, Array]):
         self.num_envs = num_envs
         self.n_targets = self.core.n_targets
         self.metadata = {**UrbanMobilityEnv.metadata, "autoreset_mode": mode}
-        self.render_mode = render_mode
+        self.render_mode = self.core.render_mode
         self.single_observation_space = self.core.view.observation_space
         self.single_action_space = gym.spaces.Discrete(self.core.view.n_actions)
         self.observation_space = batch_space(self.single_observation_space, num_envs)

@@ -1,7 +1,7 @@
 """A dataset in memory: stops and trips as flat arrays, with no card ids."""
 
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from datetime import date
 from functools import cached_property
@@ -11,7 +11,7 @@ from typing import Any, Self, TypeAlias
 import numpy as np
 
 from umsd_env.arrays import Array, run_starts
-from umsd_env.cache import cached_arrays
+from umsd_env.cache import cache_root, cached_arrays
 from umsd_env.geo import Plane
 
 NONE = -1
@@ -19,6 +19,12 @@ NONE = -1
 MIN_CARDS = 10
 """No published figure describes fewer distinct cards."""
 RAIL_MODES = ("metro", "subway", "rail", "train", "tram", "monorail")
+
+
+def find_files(folder: Path, names: Sequence[str]) -> list[Path]:
+    """The files in the folder that have these names in any letter case, in the order of the names."""
+    files = sorted(path for path in folder.iterdir() if path.is_file())
+    return [path for name in names for path in files if path.name.lower() == name]
 
 
 @dataclass(frozen=True, eq=False)
@@ -119,9 +125,13 @@ class Dataset:
     def n_cards(self) -> int:
         return int(self.trips.card[-1]) + 1
 
+    @property
+    def built_in(self) -> bool:
+        return self.folder is not None and self.folder.is_relative_to(cache_root())
+
     def file(self, *names: str) -> Path | None:
         """The first of these optional files that the dataset has."""
-        return next((self.folder / name for name in names if self.folder and (self.folder / name).is_file()), None)
+        return next(iter(find_files(self.folder, names)), None) if self.folder else None
 
     def cached(self, name: str, build: Callable[[], Mapping[str, Array]]) -> dict[str, Array]:
         """Arrays derived from this dataset, built once per content. `name` must tell apart all other inputs."""
