@@ -27,7 +27,7 @@ def import_(
         list[str] | None, typer.Option(help="A date, YYYY-MM-DD, that counts as weekend. Repeat it for more.")
     ] = None,
     key: Annotated[
-        Path | None, typer.Option(help="The secret that hashes card ids; made if missing. Default: one in the cache.")
+        Path | None, typer.Option(help="A secret key file, made if missing, so that imports agree on card ids.")
     ] = None,
     encoding: Encoding = None,
     date_format: Annotated[str | None, typer.Option(help="DD/MM/YYYY or MM/DD/YYYY, where dates are unclear.")] = None,

@@ -24,13 +24,10 @@ from umsd_env.errors import UmsdError
 from umsd_env.files import read_manifest
 from umsd_env.progress import progress
 from umsd_env.tables import Spelling, Table, database, local_seconds, match_names, nearest_names, read_table
-from umsd_env.tables.names import fold
+from umsd_env.tables.names import NO_VALUE, fold
 
 TRIP_COLUMNS = ("card_id", "board_time", "board_stop")
 OPTIONAL_TRIP_COLUMNS = ("alight_time", "alight_stop", "line", "alight_inferred", "seq")
-TRUE, FALSE = ("true", "t", "yes", "y", "1"), ("false", "f", "no", "n", "0", "")
-NO_VALUE = ("na", "n/a", "nan", "nat", "null", "none", "-")
-"""What other programs write in an empty cell. These are ids like any other wherever the stops list them."""
 MAX_YEARS = 68
 """Times are 32-bit seconds."""
 FIRST_MONDAY = 4 * DAY
@@ -80,11 +77,12 @@ def _read_trips(table: Table, stops: Stops) -> dict[str, Array]:
         origin, count = _origin_and_count(table, board_time, alight_time)
         board_stops, board_stop = _stop_labels(table, "board_stop", stops)
         alight_stops, alight_stop = _stop_labels(table, "alight_stop", stops)
-        flags, flag = _flag_labels(table)
+        flags, flag = table.flags("alight_inferred")
         lines, line_numbers, line = _line_labels(table)
         if "seq" in table:
             table.refuse("number(seq) ISNULL AND tidy(seq) NOTNULL", "seq", "is not a number")
         ids = db.create(f"SELECT card_id, tidy(card_id) AS id FROM (SELECT DISTINCT card_id FROM {table.view})")
+        table.refuse_rounded_ids("card_id", ids)
         cards = db.create(
             f"""SELECT card_id, (dense_rank() OVER (ORDER BY id))::INTEGER AS card FROM {ids} WHERE id NOTNULL"""
         )
@@ -173,15 +171,6 @@ def _stop_labels(table: Table, column: str, stops: Stops) -> tuple[Array, str]:
         problem += f". {len(unknown) - 1:,} other ids are unknown too" if len(unknown) > 1 else ""
         table.refuse(f"{label} = {unknown[0]}", column, problem)
     return found, label
-
-
-def _flag_labels(table: Table) -> tuple[Array, str]:
-    labels, label = table.labels("alight_inferred")
-    words = [fold(text) for text in labels]
-    for index, word in enumerate(words):
-        if word not in (*TRUE, *FALSE, *NO_VALUE):
-            table.refuse(f"{label} = {index}", "alight_inferred", "is neither true nor false")
-    return np.isin(words, TRUE), label
 
 
 def _line_labels(table: Table) -> tuple[Array, Array, str]:

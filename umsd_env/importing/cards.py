@@ -8,15 +8,14 @@ import os
 import secrets
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 
 from umsd_env.arrays import Array
-from umsd_env.cache import cache_root
 from umsd_env.errors import UmsdError
-from umsd_env.files import scratch_folder
 from umsd_env.tables import Table
 
 MIN_KEY_BYTES = 16
@@ -25,28 +24,27 @@ SHA256_BLOCK = 64
 
 @dataclass(frozen=True)
 class CardKey:
-    path: Path
     secret: bytes = field(repr=False)
+    note: str
+    """Tells the user where the key is."""
 
     @classmethod
     def open(cls, path: Path | None, out: Path) -> "CardKey":
-        """The key in this file, by default one in the cache folder. A file that is not there gets a random key."""
+        """The key in this file, which is made if it is missing. Without a file, a random key that is never stored."""
+        fresh = secrets.token_hex(32).encode()
         if path is None:
-            cache_root().mkdir(mode=0o700, parents=True, exist_ok=True)
-        path = (path or cache_root() / "card.key").resolve()
-        if path.is_relative_to(out.resolve()):
+            return cls(fresh, "Card ids are hashed with a key that was not kept. To link imports, pass --key FILE.")
+        if path.resolve().is_relative_to(out.resolve()):
             raise UmsdError(f"The key {path} would be shared along with the dataset. Keep it outside {out}.")
-        if not path.exists():
-            with scratch_folder(path.parent) as scratch, suppress(FileExistsError):
-                (scratch / "key").touch(0o600)
-                (scratch / "key").write_text(secrets.token_hex(32) + "\n", encoding="ascii")
-                os.link(scratch / "key", path)  # whole or not at all, and never over another import's key
+        with suppress(FileExistsError), open(path, "xb", opener=partial(os.open, mode=0o600)) as file:
+            file.write(fresh + b"\n")
         secret = path.read_bytes().strip()
         if len(secret) < MIN_KEY_BYTES:
             raise UmsdError(
                 f"The key in {path} is under {MIN_KEY_BYTES} characters. Name a new file to get a good one."
             )
-        return cls(path, secret)
+        which = "a new" if secret == fresh else "the"
+        return cls(secret, f"Card ids are hashed with {which} key in {path}. Keep it secret; it links later imports.")
 
     @property
     def fingerprint(self) -> str:

@@ -21,7 +21,7 @@ class Chainer:
         self.stops, self.network, self.rules = places.stops, places.network, rules
 
     def complete(self, trips: dict[str, Array]) -> dict[str, Array]:
-        """Add inferred alightings, `alight_inferred`, and `transfer`: whether a trip continues the one before.
+        """Infer the missing alightings, and add `transfer`: whether a trip continues the one before.
 
         Trips with no stop take part, so that nothing is inferred across them.
         """
@@ -36,7 +36,8 @@ class Chainer:
         day_start, journeys = rows - rank_in_run(first)[rows], np.cumsum(~transfer)
         rows, day_start = (index[journeys[rows] > journeys[day_start]] for index in (rows, day_start))
         self._infer(trips, rows, stop[day_start], latest=time[rows] + DAY)
-        return trips | {"alight_inferred": wanted & (trips["alight_stop"] != NONE), "transfer": transfer}
+        inferred = (wanted | trips["alight_inferred"]) & (trips["alight_stop"] != NONE)
+        return trips | {"alight_inferred": inferred, "transfer": transfer}
 
     def _transfers(self, trips: dict[str, Array]) -> Array:
         """By the export's own leg numbers if it has them. Else: soon after, within walking reach, and not a return."""

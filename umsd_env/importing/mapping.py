@@ -9,13 +9,13 @@ from typing import Any
 from umsd_env.errors import UmsdError
 from umsd_env.importing.coordinates import check_crs
 from umsd_env.tables import Spelling, nearest_names
-from umsd_env.tables.names import fold
+from umsd_env.tables.names import column_key, fold
 
 PRESETS = Path(__file__).parent / "presets"
 ENTRY, EXIT, BOARD, IGNORE = range(4)
 KINDS = {"entry": ENTRY, "exit": EXIT, "board": BOARD, "ignore": IGNORE}
 END_COLUMNS = ("time", "stop", "lat", "lon")
-TAP_COLUMNS = ["card", "date", "kind", "line", "vehicle", "trip", "leg", "mode"]
+TAP_COLUMNS = ["card", "date", "kind", "line", "vehicle", "trip", "leg", "seq", "mode", "alight_inferred"]
 TAP_COLUMNS += [prefix + name for prefix in ("", "alight_") for name in END_COLUMNS]
 BOARD_COLUMNS = ("stop", "line", "vehicle")
 STOP_HEADINGS = {"id": "stop_id", "name": "stop_name", "lat": "stop_lat", "lon": "stop_lon", "mode": "mode"}
@@ -126,7 +126,7 @@ def _check_columns(mapping: ExportMapping, file: str) -> None:
     if ("kind" in taps) != bool(mapping.kinds) or (mapping.board is not None and "kind" not in taps):
         raise UmsdError(f"{file} needs both a kind column under [taps] and its values under [kinds], or neither.")
     for name, headings in (taps | (mapping.board or {})).items():
-        if name != "card" and set(map(fold, headings)) & set(map(fold, taps["card"])):
+        if name != "card" and set(map(column_key, headings)) & set(map(column_key, taps["card"])):
             raise UmsdError(f"[taps] in {file} uses the card column for {name} too, which would publish card ids.")
 
 

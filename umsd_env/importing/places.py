@@ -63,8 +63,8 @@ class Places:
         modes = np.array([mapping.mode_of(mode) for mode in listed.modes], str)
         stops = some_stops(replace(listed, lat=lat, lon=lon, modes=modes), placed)
         if feed:
-            modes = dict(zip(feed.index_in(stops), feed.network.stops.modes, strict=True))
-            stops = replace(stops, modes=np.array([own or modes.get(i, "") for i, own in enumerate(stops.modes)], str))
+            served = {i: mode for i, mode in zip(feed.index_in(stops), feed.network.stops.modes, strict=True) if mode}
+            stops = replace(stops, modes=np.array([own or served.get(i, "") for i, own in enumerate(stops.modes)], str))
         meanings = np.where(placed, np.cumsum(placed) - 1, UNPLACED)
         return cls(stops, listed.ids, listed.names, meanings, feed.network_on(stops) if feed else None)
 

@@ -59,7 +59,8 @@ def import_taps(
         vehicles: Vehicle positions or stop visits, for taps that name a vehicle but no stop.
         pois: Points of interest, with the columns lat, lon and category in WGS84.
         holidays: Dates that count as weekend.
-        key: The file of the secret that card ids are hashed with. It is created if it does not exist.
+        key: The file of the secret that card ids are hashed with, made if it is missing. Imports with one key give a
+            card one id. The default is a random key that is not kept.
         encoding, date_format, timezone: These replace the mapping's.
         name: What reports call the dataset.
         synthetic: Marks made-up data. Exports of `umsd simulate` are marked without it.
@@ -91,7 +92,7 @@ def import_taps(
             summary.notes.extend(notes + [f"The folder's earlier {file} is still in it." for file in kept])
             write_manifest(scratch / "dataset.json", about | {"key_fingerprint": card_key.fingerprint})
             write_manifest(scratch / "import.json", asdict(summary))
-    summary.notes.append(f"Card ids are hashed with the secret in {card_key.path}. Keep it to link later imports.")
+    summary.notes.append(card_key.note)
     return summary
 
 

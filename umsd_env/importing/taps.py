@@ -26,8 +26,8 @@ TIME_RANGE = np.array([f"{FIRST_YEAR}", f"{LAST_YEAR + 1}"], "datetime64[s]").as
 class TapStream:
     """The rows of the export files.
 
-    A batch has `row`, `card` (hashed), `kind`, `time` and `alight_time` (NONE if unreadable), an index into `labels`
-    for each labelled column, and those of `leg` and the coordinates that the export has.
+    A batch has `row`, `card` (hashed), `kind`, `time` and `alight_time` (NONE if unreadable), `alight_inferred`, an
+    index into `labels` for each labelled column, and those of `seq`, `leg` and the coordinates that the export has.
     """
 
     def __init__(self, db: Database, files: Sequence[Path], mapping: ExportMapping, key: CardKey) -> None:
@@ -41,7 +41,9 @@ class TapStream:
             found = {name: table.labels(name) for name in LABELLED}
             self.labels = {name: labels for name, (labels, _) in found.items()}
             self.label = {name: label for name, (_, label) in found.items()}
+            self.flags, self.label["alight_inferred"] = table.flags("alight_inferred")
             self.cards = key.hash_cards(table, mapping.missing)
+            table.refuse_rounded_ids("card", self.cards)
             [(self.n_rows,)] = db.run(f"SELECT count(*) FROM {table.view}")
 
     @property
@@ -65,7 +67,7 @@ class TapStream:
         )
 
     def batches(self, rounded: bool) -> Iterator[dict[str, Array]]:
-        """Whole cards' rows. Ties in time go by leg, then entry before exit; without legs, by row.
+        """Whole cards' rows. Ties in time go by `seq`; by `leg`, with an entry before its exit; and by row.
 
         With `rounded`, the coordinates are those of `points`.
         """
@@ -76,18 +78,20 @@ class TapStream:
             "kind": f"""CASE WHEN hashed NOTNULL THEN {self.kind}
                 WHEN {table.empty} THEN {EMPTY_ROW} ELSE {NO_CARD} END::TINYINT""",
             **{f"{end}time": f"coalesce({time}, {NONE})" for end, time in self.times.items() if f"{end}time" in table},
-            **{name: self.label[name] for name in LABELLED if name in table},
+            **{name: label for name, label in self.label.items() if name in table},
             **{end + name: point(end + name) for end in self.ends_with_points for name in ("lat", "lon")},
-            **({"leg": f"coalesce(number(leg), {NONE})"} if "leg" in table else {}),
+            **{name: f"coalesce(number({name}), {NONE})" for name in ("seq", "leg") if name in table},
         }
+        ties = ["seq"] * ("seq" in table) + ["leg", "kind"] * ("leg" in table)
         query = f"""FROM (SELECT {", ".join(f"{value} AS {name}" for name, value in columns.items())}
             FROM {table.view} LEFT JOIN {self.cards} USING (card))
-            ORDER BY card, time, {"leg, kind," if "leg" in table else ""} row"""
+            ORDER BY {", ".join(["card", "time", *ties, "row"])}"""
         for batch in table.db.batches(query, whole="card"):
             size = len(batch["row"])
-            absent = {name: np.zeros(size, np.int8) for name in LABELLED}
+            absent = {name: np.zeros(size, np.int8) for name in self.label}
             batch = absent | {"alight_time": np.full(size, NONE, np.int8)} | batch
-            yield exits_first(batch) if "leg" in table else batch
+            batch["alight_inferred"] = self.flags[batch["alight_inferred"]]
+            yield exits_first(batch) if "leg" in table and "seq" not in table else batch
 
 
 def _rounded(column: str) -> str:

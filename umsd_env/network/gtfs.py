@@ -113,7 +113,7 @@ def _read_lines(files: FeedFiles) -> dict[str, Array]:
     modes = np.array([MODES.get(kind) or EXTENDED_MODES.get(kind // 100, "other") for kind in routes["route_type"]])
     labels = [short or long or own for short, long, own in zip(*(routes[n] for n in (*names, "route_id")), strict=True)]
     order = np.argsort(np.isin(modes, RAIL_MODES), kind="stable")
-    columns = {"line_ids": routes["route_id"], "line_names": labels, "line_modes": modes}
+    columns = {"line_ids": routes["route_id"], "line_names": np.array(labels, object), "line_modes": modes}
     return {
         name: np.array([text[:MAX_LABEL_CHARACTERS] for text in column], str)[order] for name, column in columns.items()
     }
@@ -123,6 +123,8 @@ def _read_trips(files: FeedFiles, line_ids: Array) -> dict[str, Array]:
     """The feed's trips, with the `line` of each and the `runs` it stands for in a day."""
     table = files.table("trips.txt", ("route_id", "service_id", "trip_id"))
     trips = table.fetch(("route_id", "service_id", "trip_id"))
+    if not len(trips["row"]):
+        raise UmsdError(f"trips.txt in {files.name} has no trips.")
     trips["line"] = match_names(trips["route_id"], line_ids)
     for trip in np.flatnonzero(trips["line"] == NONE)[:1]:
         raise table.fault(trips["row"][trip], f"route_id {trips['route_id'][trip]!r} is not once in routes.txt.")

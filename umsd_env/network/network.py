@@ -78,7 +78,9 @@ class Network:
         main = ranked[run_starts(self.pattern_line[ranked])]
         return [
             Line(
-                *(str(names[line]) for names in (self.line_ids, self.line_names, self.line_modes)),
+                id=str(self.line_ids[line]),
+                name=str(self.line_names[line]),
+                mode=str(self.line_modes[line]),
                 runs=int(runs[line]),
                 stops=self.call_stop[offsets[pattern] : offsets[pattern + 1]],
             )

@@ -1,6 +1,6 @@
 """The one place where a user's table (CSV, gzip, Parquet or xlsx) becomes something to query."""
 
-from umsd_env.tables.database import Database, database
+from umsd_env.tables.connection import Database, database
 from umsd_env.tables.names import match_names, nearest_names
 from umsd_env.tables.table import Spelling, Table, read_table
 from umsd_env.tables.times import local_seconds

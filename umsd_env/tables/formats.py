@@ -16,7 +16,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from umsd_env.errors import UmsdError
-from umsd_env.tables.database import BATCH_ROWS, Database
+from umsd_env.tables.connection import BATCH_ROWS, Database
 from umsd_env.tables.header import HEADER_ROWS, Header, Wanted
 from umsd_env.tables.text import Text, as_utf8, first_bytes, open_zip
 
@@ -124,11 +124,11 @@ def _read_workbook(db: Database, path: Path, wanted: Wanted) -> Part:
     with open_zip(path), path.open("rb") as file, warnings.catch_warnings(action="ignore"):
         try:
             with closing(openpyxl.load_workbook(file, read_only=True, data_only=True)) as book:
-                sheets = [_sheet_rows(sheet) for sheet in book.worksheets]
-                headers = [wanted.best_header(itertools.islice(_sheet_rows(s), HEADER_ROWS)) for s in book.worksheets]
+                sheets = book.worksheets
+                headers = [wanted.best_header(itertools.islice(_sheet_rows(sheet), HEADER_ROWS)) for sheet in sheets]
                 best = max(headers, key=wanted.fit)
                 wanted.check(best, path.name)
-                return _store_rows(db, _below_headers(sheets, headers, best), best, any_width=True)
+                return _store_rows(db, _below_headers(sheets, headers, best), best)
         except (KeyError, ParseError, OSError) as error:
             raise UmsdError(f"{path.name} is a zip archive but not a whole xlsx workbook. Unpack it first.") from error
 
@@ -139,25 +139,25 @@ def _sheet_rows(sheet: Any) -> NumberedRows:
         yield number, ["" if value is None else str(value) for value in values]
 
 
-def _below_headers(sheets: list[NumberedRows], headers: list[Header], best: Header) -> NumberedRows:
+def _below_headers(sheets: list[Any], headers: list[Header], best: Header) -> NumberedRows:
+    """The wanted cells of each sheet, moved to where they stand in `best`."""
     before = 0
-    for rows, header in zip(sheets, headers, strict=True):
-        if header.places == best.places:
-            number = 0
-            for number, cells in itertools.islice(rows, header.line, None):
-                yield before + number, cells
+    for sheet, header in zip(sheets, headers, strict=True):
+        if header.places.keys() == best.places.keys():
+            sources, number = {best.places[name]: place for name, place in header.places.items()}, 0
+            for number, cells in itertools.islice(_sheet_rows(sheet), header.line, None):
+                row = dict(enumerate(cells))
+                yield before + number, [row.get(sources.get(place, -1), "") for place in range(len(best.cells))]
             before += number
 
 
-def _store_rows(db: Database, rows: NumberedRows, header: Header, any_width: bool = False) -> Part:
+def _store_rows(db: Database, rows: NumberedRows, header: Header) -> Part:
     width, places = len(header.cells), sorted(set(header.places.values()))
     schema = pa.schema({"line": pa.int64()} | {f"c{place}": pa.string() for place in places})
     table = db.create(f"FROM {db.store(dict(zip(schema.names, schema.empty_table(), strict=True)))}")
     overlong = []
     while batch := list(itertools.islice(rows, BATCH_ROWS // 10)):
-        long = {
-            line for line, cells in batch if len(cells) > width and not any_width and "".join(cells[width:]).strip()
-        }
+        long = {line for line, cells in batch if len(cells) > width and "".join(cells[width:]).strip()}
         overlong += sorted(long)
         batch = [(line, cells) for line, cells in batch if line not in long and "".join(cells).strip()]
         columns = [[cells[place] if place < len(cells) else None for _, cells in batch] for place in places]

@@ -10,6 +10,9 @@ import numpy as np
 from umsd_env.arrays import Array
 
 UNMATCHED = -1
+TRUE, FALSE = ("true", "t", "yes", "y", "1"), ("false", "f", "no", "n", "0", "")
+NO_VALUE = ("na", "n/a", "nan", "nat", "null", "none", "-")
+"""What other programs write in an empty cell. They are ids like any other for cards, and for stops that are listed."""
 FORMULA_GUARD = re.compile(r"^'(?=[-=+@])")
 """The apostrophe that `write_csv` puts before text that a spreadsheet would run."""
 

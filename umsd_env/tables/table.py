@@ -1,5 +1,6 @@
 """A user's files as one view of text columns, whose rows know their file and line."""
 
+import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,11 +10,13 @@ import numpy as np
 
 from umsd_env.arrays import Array
 from umsd_env.errors import UmsdError
-from umsd_env.tables.database import Database
+from umsd_env.tables.connection import Database
 from umsd_env.tables.formats import read_file
 from umsd_env.tables.header import Wanted
+from umsd_env.tables.names import FALSE, NO_VALUE, TRUE, fold
 from umsd_env.tables.text import check_encoding
 
+ORDERS = {"dmy": "DD/MM/YYYY", "mdy": "MM/DD/YYYY", "ymd": "YY/MM/DD"}
 LINE_BITS = 40
 MAX_LABELS = 2_000_000
 
@@ -35,6 +38,10 @@ class Spelling:
         for name in ("encoding", "date_format", "timezone"):
             if not isinstance(getattr(self, name), str | None):
                 raise UmsdError(f"{name} in {self.stated_in} must be text; got {getattr(self, name)!r}.")
+        if self.date_format and self.date_order not in ORDERS:
+            raise UmsdError(
+                f"date_format in {self.stated_in} must be like {', '.join(ORDERS.values())}; got {self.date_format!r}."
+            )
         if self.encoding:
             check_encoding(self.encoding)
         if self.timezone:
@@ -42,6 +49,12 @@ class Spelling:
                 ZoneInfo(self.timezone)
             except (ZoneInfoNotFoundError, ValueError, OSError):
                 raise UmsdError(f"Unknown time zone {self.timezone!r}. Write it like Europe/Madrid.") from None
+
+    @property
+    def date_order(self) -> str:
+        """Such as `dmy`, or empty."""
+        letters = re.sub("%[HIMS]", "", self.date_format or "").lower().replace("%b", "m")
+        return "".join(dict.fromkeys(re.findall("[dmy]", letters)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -102,6 +115,23 @@ class Table:
         labels = self.db.arrays(f"SELECT coalesce(tidy(text), '') AS label FROM ({values}) ORDER BY text")["label"]
         return labels, f"coalesce(enum_code({column}::VARCHAR::{kind})::INTEGER, 0)"
 
+    def flags(self, column: str) -> tuple[Array, str]:
+        """As `labels`, with true or false for each value."""
+        labels, label = self.labels(column)
+        words = [fold(text) for text in labels]
+        for index, word in enumerate(words):
+            if word not in (*TRUE, *FALSE, *NO_VALUE):
+                self.refuse(f"{label} = {index}", column, "is neither true nor false")
+        return np.isin(words, TRUE), label
+
+    def refuse_rounded_ids(self, column: str, distinct: str) -> None:
+        """A spreadsheet saves a long id as 1.23457E+15, which merges many. `distinct` is a table of the values."""
+        rounded = rf"contains({column}, '+') AND regexp_matches({column}, '^\s*\d[.,]\d+[eE]\+\d\d\s*$')"
+        if self.db.run(f"SELECT 1 FROM {distinct} WHERE {rounded} LIMIT 1"):
+            [(row,)] = self.db.run(f"SELECT min(row) FROM {self.view} WHERE {rounded}")
+            problem = "is a rounded number like 1.2E+15, so different ids have merged. Export the column as text."
+            raise self.fault(row, f"{self.headings[column]} {problem}")
+
     def fetch(self, text: Sequence[str] = (), numbers: Sequence[str] = ()) -> dict[str, Array]:
         """`row` and these columns, in file order, without empty rows. What is missing or unreadable is '' or NaN."""
         columns = [f"coalesce(tidy({name if name in self else 'NULL::VARCHAR'}), '') AS {name}" for name in text]
@@ -126,7 +156,7 @@ def read_table(
     """Read the named columns of one or more files. `headings` lists what the files may call each of them."""
     files = [files] if isinstance(files, Path) else files
     wanted = Wanted({name: (headings or {}).get(name, [name]) for name in (*required, *optional)}, required)
-    queries, overlong, present, zones = [], list[int](), {}, {}
+    queries, overlong, present, zones = [], list[int](), dict[str, str](), dict[str, str]()
     for number, path in enumerate(files):
         with db.showing(f"Reading {path.name}"):
             part = read_file(db, path, wanted, spelling.encoding)

@@ -70,6 +70,8 @@ def open_zip(path: Path) -> Iterator[zipfile.ZipFile]:
     try:
         with zipfile.ZipFile(path) as archive:
             _check_unpacked(path, sum(member.file_size for member in archive.infolist()))
+            if any(member.flag_bits & 1 for member in archive.infolist()):
+                raise UmsdError(f"{path.name} is protected by a password. Save it without one.")
             yield archive
     except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError) as error:
         raise UmsdError(f"{path.name} is damaged, or is not a zip archive ({error}).") from error

@@ -8,9 +8,8 @@ from datetime import date, datetime
 import pyarrow as pa
 
 from umsd_env.errors import UmsdError
-from umsd_env.tables.table import Spelling, Table
+from umsd_env.tables.table import ORDERS, Table
 
-ORDERS = {"dmy": "DD/MM/YYYY", "mdy": "MM/DD/YYYY", "ymd": "YY/MM/DD"}
 PLAIN_ISO = "____-__-_____:__:__"
 SPELLED = (
     r"^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
@@ -51,8 +50,10 @@ def _direct(table: Table, column: str) -> str | None:
         value = f"try_cast({value} AS TIMESTAMP)"
     elif kind != "TIMESTAMP":
         zone = table.spelling.timezone or table.zones[column]
+        if re.fullmatch(r"[+-](?!00:00)\d\d:\d\d", zone):
+            return f"(epoch_us({value}) // 1000000 + {int(zone[0] + '60') * (60 * int(zone[1:3]) + int(zone[4:]))})"
         if not table.spelling.timezone and "/" not in zone.removeprefix("Etc/"):
-            return None
+            return None  # UTC: the slow way asks for the city's zone
         variable = db.new_name()
         db.run(f"SET VARIABLE {variable} = ?", zone)
         value = f"timezone(getvariable('{variable}'), {value})"
@@ -106,7 +107,7 @@ def _localise(table: Table, lookup: str) -> None:
 
 def _read_days(days: Sequence[str | None], table: Table) -> Mapping[str, date]:
     """Read the days in the stated order, or else in the only order that reads the most of them."""
-    orders = [_order_of(table.spelling)] if table.spelling.date_format else list(ORDERS)
+    orders = [table.spelling.date_order] if table.spelling.date_order else list(ORDERS)
     readings = {order: {day: read for day in days if day and (read := _read_day(day, order))} for order in orders}
     best = max(readings.values(), key=len)
     rivals = {order: reading for order, reading in readings.items() if len(reading) == len(best)}
@@ -119,17 +120,6 @@ def _read_days(days: Sequence[str | None], table: Table) -> Mapping[str, date]:
                 f"{' or '.join(ORDERS[order] for order in meanings.values())} in {table.spelling.stated_in}."
             )
     return best
-
-
-def _order_of(spelling: Spelling) -> str:
-    letters = re.sub("%[HIMS]", "", spelling.date_format or "").lower().replace("%b", "m")
-    order = "".join(dict.fromkeys(re.findall("[dmy]", letters)))
-    if order not in ORDERS:
-        raise UmsdError(
-            f"date_format in {spelling.stated_in} must be like {', '.join(ORDERS.values())}; "
-            f"got {spelling.date_format!r}."
-        )
-    return order
 
 
 def _read_day(day: str, order: str) -> date | None:

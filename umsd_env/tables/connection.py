@@ -32,7 +32,7 @@ SET enable_progress_bar = true;
 SET enable_progress_bar_print = false;
 CREATE MACRO tidy(x) AS CASE
     WHEN strlen(x) = length(x) AND x >= '!' AND ascii(x[-1]) > 32 THEN x -- plain ASCII, five times faster
-    ELSE nullif(nfc_normalize(trim(x, ' ' || chr(9) || chr(160) || chr(0))), '') END;
+    ELSE nullif(nfc_normalize(trim(replace(x, chr(160), ' '), ' ' || chr(9) || chr(0))), '') END;
 CREATE MACRO finite(x) AS CASE WHEN isfinite(x) THEN x END;
 CREATE MACRO number(x) AS
     finite(coalesce(try_cast(x AS DOUBLE), try_cast(translate(tidy(x), ',' || chr(8722), '.-') AS DOUBLE)));
@@ -121,9 +121,17 @@ def database() -> Iterator[Database]:
             connection.execute(SETUP)
             try:
                 yield Database(connection, scratch)
-            except (duckdb.IOException, duckdb.OutOfMemoryException) as error:
-                cause = str(error).splitlines()[0]
-                raise UmsdError(f"{cause}. Check that the disk of {cache_root()} has room.") from error
+            except RuntimeError as error:
+                if str(error) == "Query interrupted":  # what DuckDB makes of Ctrl-C
+                    raise KeyboardInterrupt from None
+                raise
+            except (duckdb.ParserException, duckdb.BinderException):
+                raise
+            except duckdb.Error as error:
+                cause = str(error).splitlines()[0].split(":")[0]  # the rest may quote a card id
+                raise UmsdError(
+                    f"Reading stopped ({cause}). A Parquet file is damaged, or the disk of {cache_root()} is full."
+                ) from error
 
 
 def _to_numpy(table: pa.Table | pa.RecordBatch) -> dict[str, Array]:

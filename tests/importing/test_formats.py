@@ -1,0 +1,110 @@
+import numpy as np
+import pandas as pd
+import pyproj
+import pytest
+
+from umsd_env import UmsdError
+from umsd_env.data import load_dataset
+from umsd_env.importing.coordinates import to_wgs84
+from umsd_env.importing.mapping import read_mapping
+from umsd_env.simulator.raw import write_raw
+
+TAPS = '[taps]\ncard = "card_id"\ntime = "time"\n'
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("[taps", "is not TOML"),
+        ('[taps]\ncard = "id"', "must name the time column"),
+        (TAPS + 'stopp = "s"', "unknown key 'stopp'. Did you mean stop?"),
+        (TAPS + 'lat = "y"', "both lat and lon"),
+        (TAPS + 'kind = "k"', r"its values under \[kinds\]"),
+        (TAPS + 'line = "Card ID"', "would publish card ids"),
+        (TAPS + "[rules]\nwalk_m = -1", "walk_m .* must be from 0"),
+        (TAPS + '[rules]\nwalk_m = "far"', "walk_m must be a number"),
+        ('crs = "EPSG:1"\n' + TAPS, "Unknown crs"),
+        ("timezone = 1\n" + TAPS, "timezone must be text"),
+        ('date_format = "ISO"\n' + TAPS, "date_format .* must be like"),
+    ],
+)
+def test_a_fault_in_a_mapping_gets_a_message(importer, text, message):
+    with pytest.raises(UmsdError, match=message):
+        read_mapping(importer.write("map.toml", text))
+
+
+def test_gcj02_is_undone():
+    """The point is the worked example of the coordtransform library."""
+    lat, lon = to_wgs84(np.array([39.91640428150164]), np.array([116.41024449916938]), "GCJ02")
+    np.testing.assert_allclose([lat[0], lon[0]], [39.915, 116.404], atol=1e-6)
+
+
+def test_projected_coordinates_for_both_ends_of_a_trip(importer):
+    x, y = pyproj.Transformer.from_crs(4326, 32632, always_xy=True).transform([11.0, 11.02], [48.0, 48.0])
+    columns = 'lat = "y0"\nlon = "x0"\nalight_lat = "y1"\nalight_lon = "x1"\n'
+    taps = importer.write("t.csv", f"card_id,time,x0,y0,x1,y1\nc,2024-03-04 08:00,{x[0]},{y[0]},{x[1]},{y[1]}\n")
+    importer.files(taps, mapping=importer.write("map.toml", 'crs = "EPSG:32632"\n' + TAPS + columns))
+    np.testing.assert_allclose(sorted(load_dataset(importer.out).stops.lon), [11, 11.02], atol=1e-4)
+    assert importer.chain("c") in ("p1>p2", "p2>p1")
+
+
+def test_szt_in_gbk_with_routes_in_the_station_column(importer, tmp_path):
+    rows = ["08:00:00,地铁入站,甲站,G1", "08:10:00,地铁出站,乙,G2", "08:20:00,巴士,M1,V1"]
+    text = "card_no,deal_date,deal_type,station,car_no\n" + "".join(f"AB,2018-09-01 {row}\n" for row in rows)
+    (tmp_path / "t.csv").write_bytes(text.encode("gbk"))
+    stops = importer.write("s.csv", "stop_id,stop_lat,stop_lon\n甲,22.53,114.11\n乙站,22.55,114.11\n")
+    vehicles = importer.write("v.csv", "vehicle_id,time,lat,lon\nV1,2018-09-01 08:20:00,22.55,114.11\n")
+    importer.files(tmp_path / "t.csv", format="szt", stops=stops, vehicles=vehicles)
+    assert importer.chain("AB") == "甲>乙站 乙站>"
+    assert importer.trips().line.fillna("").tolist() == ["", "M1"]
+    assert 0.004 < 114.11 - load_dataset(importer.out).stops.lon[0] < 0.006
+
+
+def test_tides_in_utc_takes_the_feed_s_time_zone(importer):
+    rows = [
+        "07:00:00Z,Enter,t,a1,east",
+        "07:05:00Z,Add,t,NA,NA",
+        "07:06:00Z,Enter,NA,a2,east",
+        "16:00:00Z,Enter,t,b4,NA",
+    ]
+    text = "event_timestamp,fare_action,token_id,stop_id,trip_id_scheduled\n"
+    taps = importer.write("t.csv", text + "".join(f"2024-03-04T{row}\n" for row in rows))
+    summary = importer.files(taps, format="tides", gtfs=importer.feed)
+    assert summary.rejected == {"no card id": 1, "not a boarding or alighting": 1}
+    assert importer.chain("t") == "a1>a4? | b4>b1?"
+    assert importer.trips().board_time.dt.hour.tolist() == [8, 17]
+    assert importer.trips().line.fillna("").tolist() == ["r1", ""]
+
+
+@pytest.mark.parametrize(
+    ("style", "taps", "vehicles"),
+    [("plain", "taps.csv", "vehicles.csv"), ("tides", "fare_transactions.csv", "stop_visits.csv")],
+)
+def test_the_synthetic_city_is_recovered_from_its_raw_export(importer, tmp_path, style, taps, vehicles):
+    raw = write_raw(tmp_path / "raw", style, scale=0.2, seed=1)
+    importer.files(raw / taps, format=style, gtfs=raw / "gtfs.zip", vehicles=raw / vehicles)
+    dataset, truth = load_dataset(importer.out), pd.read_parquet(raw / "truth.parquet")
+    truth["card_id"] = truth.card_id.map(importer.hashed)
+    both = truth.merge(importer.trips(), how="left", on=["card_id", "board_time"], suffixes=("_true", ""))
+    inferred, ids = both[both.alight_inferred.eq(True)], pd.Index(dataset.stops.ids)
+    km = dataset.stops.km(ids.get_indexer(inferred.alight_stop), ids.get_indexer(inferred.alight_stop_true))
+    assert (both.board_stop == both.board_stop_true.astype(str)).mean() >= 0.98
+    assert len(inferred) > 0.7 * len(truth)
+    assert (km <= 0.4).mean() >= 0.85
+    assert dataset.synthetic
+
+
+@pytest.mark.parametrize(
+    ("name", "taps", "stops", "rows", "least_used"),
+    [
+        ("mibici", "datos_abiertos_2016_06.csv", "nomenclatura_2021_10.csv", 60_300, 60_000),
+        ("szt", "taps.csv", "stops_gcj02.csv", 37_000, 9000),
+        ("sube", "martes_trx.csv", None, 28_669, 28_000),
+    ],
+)
+def test_real_exports_import(importer, real_data, name, taps, stops, rows, least_used):
+    folder = real_data / "exports" / name
+    summary = importer.files(folder / taps, format=name, stops=stops and folder / stops)
+    assert summary.rows_read == rows == summary.rows_used + sum(summary.rejected.values())
+    assert summary.rows_used > least_used
+    assert len(load_dataset(importer.out).trips) == summary.trips

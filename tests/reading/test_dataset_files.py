@@ -1,0 +1,153 @@
+import json
+from dataclasses import asdict
+
+import gymnasium as gym
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from toy_data import MONDAY, commuter_trips, grid_stops, write_dataset
+
+from umsd_env import ENV_ID, UmsdError
+from umsd_env.data import NONE, load_dataset
+from umsd_env.data.pois import load_pois
+
+TRIPS, STOPS = commuter_trips(n_cards=5, n_stops=6, days=2), grid_stops(6)
+
+
+def load(folder, trips=TRIPS, stops=STOPS, **about):
+    write_dataset(folder, trips, stops)
+    (folder / "dataset.json").write_text(json.dumps({"format_version": 1, **about}))
+    return load_dataset(folder)
+
+
+def changed(table, row=2, **values):
+    table = table.astype(object)
+    for column, value in values.items():
+        table.loc[row, column] = value
+    return table
+
+
+def assert_same(a, b):
+    np.testing.assert_equal((asdict(a.trips), asdict(a.stops), a.origin), (asdict(b.trips), asdict(b.stops), b.origin))
+
+
+@given(st.lists(st.tuples(st.sampled_from(["007", "7", "NA"]), *[st.integers(0, 3)] * 3), min_size=1, max_size=12))
+def test_trips_are_sorted_by_card_time_seq_and_row(tmp_path, rows):
+    table = pd.DataFrame(
+        [(card, MONDAY + pd.Timedelta(hours=5 + hour), f"s{stop}", seq) for card, hour, stop, seq in rows],
+        columns=["card_id", "board_time", "board_stop", "seq"],
+    )
+    trips = load(tmp_path, table).trips
+    table["order"] = table.groupby("card_id").seq.rank(method="first") - 1
+    table = table.sort_values(["card_id", "board_time", "order"])
+    assert trips.card.tolist() == pd.factorize(table.card_id)[0].tolist()
+    assert trips.board_time.tolist() == (table.board_time - MONDAY).dt.total_seconds().tolist()
+    assert [f"s{stop}" for stop in trips.board_stop] == table.board_stop.tolist()
+    assert trips.order.tolist() == table.order.tolist()
+
+
+def test_parquet_a_european_csv_and_small_batches_give_the_same_dataset(tmp_path, monkeypatch):
+    clean = load(tmp_path / "clean")
+    monkeypatch.setattr("umsd_env.tables.connection.BATCH_ROWS", 3)
+    folder = write_dataset(tmp_path / "other", TRIPS, STOPS)
+    style = {"index": False, "sep": ";", "decimal": ",", "date_format": "%d.%m.%Y %H:%M:%S"}
+    TRIPS.rename(columns=str.upper).to_csv(folder / "trips.csv", **style)
+    STOPS.assign(mode="Bus").to_csv(folder / "stops.csv", **style)
+    with pytest.raises(UmsdError, match=r"day-first or month-first.*dataset\.json"):
+        load_dataset(folder)
+    (folder / "dataset.json").write_text('{"format_version": 1, "date_format": "DD/MM/YYYY"}')
+    assert_same(load_dataset(folder), clean)
+    (folder / "trips.csv").unlink()
+    TRIPS.to_parquet(folder / "trips.parquet")
+    assert_same(load_dataset(folder), clean)
+
+
+def test_every_row_is_used_or_counted(tmp_path):
+    trips = changed(changed(changed(TRIPS, 0, card_id=" "), 1, board_time="NA"), 2, board_stop="")
+    trips = changed(changed(trips, 3, alight_time=MONDAY), 4, alight_stop="NA", alight_time="NA")
+    dataset = load(tmp_path, pd.concat([trips, TRIPS[-1:]]))
+    assert dataset.accounting == {
+        "rows_read": 21,
+        "rows_used": 18,
+        "rejected": {"no card id": 1, "no boarding time": 1, "no boarding stop": 1},
+        "mended": {"alighting before boarding, time dropped": 1},
+    }
+    assert dataset.trips.alight_time[:2].tolist() == [NONE, NONE]
+    assert (dataset.trips.alight_stop[:2] == NONE).tolist() == [False, True]
+
+
+def test_a_card_with_no_usable_row_leaves_no_gap_in_the_numbers(tmp_path):
+    trips = TRIPS.assign(board_stop=TRIPS.board_stop.mask(TRIPS.card_id == "card00001"))
+    assert np.unique(load(tmp_path, trips).trips.card).tolist() == [0, 1, 2, 3]
+
+
+def test_the_origin_is_the_monday_before_the_first_service_day(tmp_path):
+    assert str(load(tmp_path, changed(TRIPS, board_time="2024-03-04 03:59:00")).origin) == "2024-02-26"
+    assert str(load(tmp_path, changed(TRIPS, board_time="2024-03-04 04:00:00")).origin) == "2024-03-04"
+
+
+@pytest.mark.parametrize(
+    ("files", "message"),
+    [
+        ({"trips": TRIPS.drop(columns="board_stop")}, "trips.csv has no column board_stop"),
+        ({"trips": TRIPS[:0]}, "trips.csv has no trips"),
+        ({"trips": TRIPS.assign(card_id="")}, "no usable trips: 20 rows have no card id"),
+        ({"trips": changed(TRIPS, alight_stop="s55")}, r"line 4: alight_stop 's55' is an unknown stop.*nearest are s5"),
+        ({"trips": changed(TRIPS, board_time="noon")}, "line 4: board_time 'noon' is not a date"),
+        ({"trips": changed(TRIPS, board_time="1900-01-01 00:00:00")}, "run from 1900.*68 years"),
+        ({"trips": changed(TRIPS, alight_time="9999-12-31 00:00:00")}, "to 9999.*68 years"),
+        ({"trips": TRIPS.assign(alight_inferred="maybe")}, "neither true nor false"),
+        ({"trips": TRIPS.assign(line="x" * 201)}, "limit of 200 characters"),
+        ({"trips": changed(TRIPS, card_id="1,23457E+11")}, "line 4: card_id is a rounded number"),
+        ({"stops": STOPS[:0]}, "stops.csv has no stops"),
+        ({"stops": changed(STOPS, stop_id="s0")}, "line 4: duplicate stop id 's0', which is already on line 2"),
+        ({"stops": changed(STOPS, stop_lat="")}, "line 4: stop_lat is empty"),
+        ({"stops": changed(STOPS, stop_lat=0, stop_lon=0)}, "line 4: stop 's2' is at latitude 0, longitude 0"),
+        ({"stops": changed(STOPS, stop_lat=-34)}, "stop 's2' .* from the city"),
+        ({"stops": STOPS.assign(stop_lat=0, stop_lon=0)}, "no real position"),
+        ({"stops": STOPS.assign(stop_lat=5e6, stop_lon=4e5)}, "not degrees"),
+        ({"stops": grid_stops(6, lat=114, lon=22)}, "swapped"),
+        ({"stops": grid_stops(6, lat=11, lon=48), "timezone": "Europe/Berlin"}, "swapped"),
+        ({"timezone": "Mars/Olympus"}, "Unknown time zone"),
+        ({"encoding": "rot13"}, "Unknown encoding"),
+    ],
+)
+def test_a_fault_gets_one_message_that_names_it(tmp_path, files, message):
+    with pytest.raises(UmsdError, match=message) as error:
+        load(tmp_path, **files)
+    assert "card0" not in str(error.value)
+
+
+def test_too_many_stops_are_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr("umsd_env.data.read_stops.MAX_STOPS", 5)
+    with pytest.raises(UmsdError, match="6 stops; the limit is 5"):
+        load(tmp_path, stops=STOPS.assign(stop_name="uncached"))
+
+
+@pytest.mark.parametrize(("lat", "lon"), [(-16.8, 179.99), (0, 0), (-34.6, -58.4), (64.1, -21.9)])
+def test_cities_can_lie_anywhere(tmp_path, lat, lon):
+    stops = grid_stops(6, lat, lon)
+    stops["stop_lon"] = (stops.stop_lon + 180) % 360 - 180
+    assert load(tmp_path, stops=stops).stops.km(0, 5) < 5
+
+
+def test_pois_are_placed_on_the_plane_of_the_stops(tmp_path):
+    assert load_pois(load(tmp_path)) is None
+    (tmp_path / "pois.csv").write_text(
+        "Lat;Lon;Category\n48,0;11,0;Shop\n48,01;11,0;shop\n48,0;11,0;\n;;bar\n0;0;bar\n"
+    )
+    dataset = load_dataset(tmp_path)
+    pois = load_pois(dataset)
+    assert pois.categories[pois.category].tolist() == ["shop", "shop", "other"]
+    assert pois.skipped == 2
+    np.testing.assert_allclose(pois.xy[:2] - dataset.stops.xy[0], [[0, 0], [0, 1112]], atol=1)
+    (tmp_path / "pois.csv").write_text("lat,lon,category\n11.0,48.0,shop\n")
+    with pytest.raises(UmsdError, match=r"swapped in pois\.csv"):
+        load_pois(load_dataset(tmp_path))
+
+
+@pytest.mark.parametrize(("name", "targets"), [("mibici", 46_820), ("foursquare_nyc", 18_620), ("hwaseong", 7_963)])
+def test_real_datasets_keep_all_their_targets(real_data, name, targets):
+    assert gym.make_vec(ENV_ID, data=real_data / name, split="test").n_targets == targets
