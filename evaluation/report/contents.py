@@ -84,5 +84,5 @@ def gather(dataset: Dataset, areas: Areas, structure: Structure, metrics: Mappin
         descriptions={finding.key: describe(finding) for finding in findings.all},
         changes={kind: contrasts(structure, findings, kind) for kind in KINDS},
         prediction=prediction,
-        curve=[point for point in metrics.get("training", {}).get("curve", []) if point.get("cards", 0) >= MIN_CARDS],
+        curve=[point for point in metrics.get("training", {}).get("curve", []) if point["cards"] >= MIN_CARDS],
     )

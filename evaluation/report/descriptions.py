@@ -29,7 +29,11 @@ MIN_EVENTS = 30
 @dataclass(frozen=True)
 class Description:
     title: str
-    text: str
+    sentences: list[str]
+
+    @property
+    def text(self) -> str:
+        return " ".join(self.sentences)
 
 
 def describe(finding: Finding) -> dict[int, Description]:
@@ -43,7 +47,7 @@ def describe(finding: Finding) -> dict[int, Description]:
             telling = [trait for trait in traits if not any(trait in names for names in namesakes.values())]
             side = _compass(centres[number] - np.mean([centres[other] for other in namesakes], axis=0))
             name += f", {telling[0]}" if telling else f", {side}ern part"
-        descriptions[number] = Description(words(name), " ".join(sentences))
+        descriptions[number] = Description(words(name), sentences)
     return descriptions
 
 
@@ -53,7 +57,7 @@ def _draft(finding: Finding, group: Group) -> tuple[list[str], list[str]]:
     if not (travel := group.travel):
         return [position], [f"Fewer than {MIN_CARDS} cards use the stops inside it, so its travel is not described."]
     rhythms = [trait for trait in (_tide(travel), _busy_time(finding, travel)) if trait]
-    rhythms = rhythms or [("typical day", "Its day follows that of the city as a whole.")]
+    rhythms = rhythms or [("average day", "Its day follows that of the city as a whole.")]
     habits, rhythm_sentences = (list(part) for part in zip(*rhythms, strict=True))
     if finding.kind == "type":
         names, sentences = [position], [_ties(finding, group), rhythm_sentences[0]]
@@ -98,7 +102,7 @@ def _tide(travel: Travel) -> tuple[str, str] | None:
     )
     sentence = f"From 05:00 to 11:00 it has {ratio:.1f} {more} for each {fewer}"
     if (alightings[LATER].sum() > boardings[LATER].sum()) == empties:
-        sentence += f". The evening reverses that, as is typical of {reading}"
+        sentence += f", and the evening reverses that: typical of {reading}"
     return f"heavy {name}" if ratio >= STRONG else name, f"{sentence}."
 
 

@@ -11,7 +11,7 @@ from umsd.evaluation.report.palette import BLANK, INK, colour, text_on
 from umsd.evaluation.report.statistics.findings import Finding, Group
 from umsd.evaluation.structure.result import PeriodStructure
 from umsd_env.arrays import Array
-from umsd_env.data import MIN_CARDS, NONE
+from umsd_env.data import NONE
 
 
 def map_data(contents: Contents) -> dict[str, Any]:
@@ -20,7 +20,6 @@ def map_data(contents: Contents) -> dict[str, Any]:
     metro_km = contents.geography.metro_km
     return {
         "style": {"blank": BLANK, "ink": INK, "unsure": 100 * UNSURE, "busOpacity": contents.bus_opacity},
-        "minCards": MIN_CARDS,
         "frame": outlines.frame,
         "outlines": {
             "steps": np.diff(outlines.points, axis=0, prepend=0).ravel().tolist(),
@@ -49,7 +48,7 @@ def _whole(values: Array) -> list[Any]:
 def _period(contents: Contents, found: PeriodStructure) -> dict[str, Any]:
     """An area's cards and visits are those of its unit. They are 0 where it has too few."""
     name = found.period.name
-    described = (found.unit != NONE) & (found.cards >= MIN_CARDS)
+    described = found.unit != NONE
     period: dict[str, Any] = {"label": words(name)}
     if name in contents.findings.area_visits:
         period["cards"] = _whole(found.cards * described)

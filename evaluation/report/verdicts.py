@@ -52,12 +52,9 @@ def why_missing(found: PeriodStructure, kind: str) -> str:
     """Why a period has no types, or no roles."""
     if found.problem:
         return f"Too little data {period_phrase(found.period.name)}. {found.problem}"
-    score = own_score(found, kind)
-    if score is None:
-        return f"Too little data {period_phrase(found.period.name)} to check {kind}s on other cards, so none are drawn."
     return (
         f"No clear {kind}s {period_phrase(found.period.name)}. Groups made from one half of the cards did not hold up"
-        f" on the other half (stability {decimal(score.stability)}, where 0 is chance), so none are drawn."
+        " on the other half, so none are drawn."
     )
 
 
@@ -70,22 +67,27 @@ def headline(structure: Structure, findings: Findings, changes: list[Change]) ->
         )
         return Headline(title, "No period has types or roles that hold up on other cards, so the map shows none.")
     lead = findings.all[0]
-    when, n = period_phrase(lead.period), len(lead.groups)
-    hedge = "tentative " if grade(lead) == "tentative" else ""
+    when = words(period_phrase(lead.period))
     if lead.kind == "role":
-        title = f"{words(when)}, areas are used in {n} {hedge or 'distinct '}ways"
-        sentences = ["Travellers form no clear communities, so there are roles but no types."]
+        title = f"{when}, the city's areas take {_how_many(lead)} roles"
+        sentences = [
+            "A role joins areas that are used alike. No types, which join areas with the same travellers, hold up."
+        ]
     else:
-        title = f"{words(when)}, the city divides into {n} {hedge}mobility types"
+        title = f"{when}, the city divides into {_how_many(lead)} mobility types"
         sentences = [_containment(lead)]
         if roles := findings.get("role", lead.period):
-            sentences.append(f"By how they are used through the day, the same areas take {len(roles.groups)} roles.")
+            sentences.append(f"By their use through the day, the same areas take {_how_many(roles)} roles.")
     for change in changes[:1]:
         other = change.after if change.before is lead else change.before
         if lead in (change.before, change.after):
             kept = percent(change.kept_share)
             sentences.append(f"{words(period_phrase(other.period))}, {kept} of areas keep their {lead.kind}.")
     return Headline(title, " ".join(filter(None, sentences)))
+
+
+def _how_many(finding: Finding) -> str:
+    return f"{len(finding.groups)}{' tentative' if grade(finding) == 'tentative' else ''}"
 
 
 def _containment(finding: Finding) -> str:
@@ -114,6 +116,22 @@ def change_summary(change: Change) -> str:
         share = percent(top[2] / change.areas.sum())
         text += f" The largest change is from {before.label(top[0])} to {after.label(top[1])} ({share} of areas)."
     return text
+
+
+def score_summary(found: PeriodStructure) -> str:
+    """The types and the roles against the best simple method, each on the score that it is meant for."""
+    rows = found.scores.rows if found.scores else ()
+    sentences = []
+    for kind, field, name in (
+        ("type", "held_out_modularity", "a modularity of"),
+        ("role", "profile_variance", "a profile variance of"),
+    ):
+        values = {row.method: (value, row.label) for row in rows if (value := getattr(row, field)) is not None}
+        simple = [scored for method, scored in values.items() if method not in ("types", "roles")]
+        if simple and f"{kind}s" in values:
+            (own, _), (best, label) = values[f"{kind}s"], max(simple)
+            sentences.append(f"The {kind}s reach {name} {decimal(own, 3)}, against {decimal(best, 3)} for {label}.")
+    return " ".join(sentences)
 
 
 def predictor_name(key: str) -> str:

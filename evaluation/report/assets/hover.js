@@ -25,13 +25,13 @@ function describeArea(city, area, stop, kind, periodName) {
     element("p", "", `Near ${city.stops.names[stop]}`),
     lines.length > 0 && row("Lines", lines.join(", ")),
     row("Area", `${city.areas.ids[area]}, ${city.areas.km2[area]} km²`),
-    period.cards && row("Cards", cards ? count(cards) : `under ${city.minCards}`),
+    period.cards && row("Cards", cards ? count(cards) : "too few to show"),
     cards > 0 && row("Visits", count(period.visits[area])),
     group && row("Confidence", `${grouping.confidence[area]}%`),
     city.areas.metroKm && row("To the metro", `${city.areas.metroKm[area]} km`),
     other && row(other.label, other.title),
     periods.length > 1 && group && row("By period", ...periods.map((each) => badge(each[kind], each[kind].area[area]))),
     cards > 0 && period.merged[area] > 0 &&
-      element("p", "note", `Counted with ${count(period.merged[area])} more nearby, to reach ${city.minCards} cards.`),
+      element("p", "note", `Counted with ${count(period.merged[area])} more nearby, to have enough cards.`),
   ].filter(Boolean);
 }

@@ -40,7 +40,7 @@ class CityMap {
     this.landmarks.clearLayers();
     for (const [number, group] of Object.entries(grouping?.groups ?? {})) {
       const html = element("div", "landmark", badge(grouping, Number(number)));
-      if (group.stop !== null) html.append(element("span", "name", this.city.stops.names[group.stop]));
+      if (layers.stops && kind === "type" && group.stop !== null) html.append(element("span", "name", this.city.stops.names[group.stop]));
       const icon = L.divIcon({ html, className: "", iconSize: [22, 22] });
       L.marker(toLatLng(group.anchor), { icon, interactive: false, keyboard: false }).addTo(this.landmarks);
     }

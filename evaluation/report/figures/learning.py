@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
-from matplotlib.ticker import EngFormatter, MaxNLocator
+from matplotlib.ticker import EngFormatter, LogLocator
 from sklearn.manifold import TSNE
 
 from umsd.evaluation.report.figures.marks import TITLE_INCHES, add_axes, add_canvas, badge, titled_figure
@@ -46,13 +46,10 @@ def draw_curve(curve: list[dict[str, Any]]) -> Figure | None:
         return None
     steps, precision = np.array([(point["steps"], point["precision"]) for point in curve]).T
     figure = titled_figure(5.6, 3.8 + TITLE_INCHES, "Learning curve", "Next-stop precision on the validation split")
-    axes = add_axes(figure, 0.55, 0.8, 4.8, 3)
-    axes.plot(steps, precision, marker="o", markersize=3.5, linewidth=1.8, clip_on=False)
-    best = precision.argmax()
-    label = f"best {precision[best]:.3f}"
-    align = "right" if best > len(steps) / 2 else "left"
-    axes.annotate(label, (steps[best], precision[best]), xytext=(0, 8), textcoords="offset points", ha=align)
-    axes.set(xlabel="Environment steps", xlim=(0, None), ylim=(0, max(1.15 * precision.max(), 0.01)))
-    axes.xaxis.set(major_locator=MaxNLocator(6), major_formatter=EngFormatter(sep=""))
+    axes = add_axes(figure, 0.65, 0.8, 4.7, 3)
+    axes.plot(steps, precision, marker="o", markersize=3.5, linewidth=1.8)
+    axes.set(xlabel="Environment steps", xscale="log", ymargin=0.25)
+    axes.xaxis.set(major_locator=LogLocator(subs=(1, 2, 5)), major_formatter=EngFormatter(sep=""))
+    axes.minorticks_off()
     axes.grid(axis="y")
     return figure
