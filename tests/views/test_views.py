@@ -56,7 +56,8 @@ def test_a_large_dataset_gets_the_same_view_without_a_table(city, view, monkeypa
     tabulated = open_view(view, graph)
     monkeypatch.setattr(base, "MAX_TABULATED_VISITS", 0)
     on_demand = pickle.loads(pickle.dumps(tabulated))
-    for position in (graph.positions("train")[::7], 5, 70):
+    batch = graph.positions("train")[::7]
+    for position in (batch, batch + batch % 2, 5, 70):
         for method in ("observe", "action_stops", "action_masks"):
             assert np.array_equal(getattr(on_demand, method)(position), getattr(tabulated, method)(position))
 

@@ -68,9 +68,14 @@ class Table:
         if self._columns is not None:
             return self._columns[column].take(position, 0)
         positions = np.array(position, ndmin=1)
-        if not np.array_equal(positions, self._latest[0]):  # a step reads several columns at the same positions
-            self._latest = positions, self._compute(positions)
-        rows = self._latest[1][column].copy()
+        known, latest = self._latest  # a step reads several columns, and an autoreset moves only some copies
+        if known.shape != positions.shape:
+            latest = self._compute(positions)
+        elif (moved := known != positions).any():
+            for name, changed in self._compute(positions[moved]).items():
+                latest[name][moved] = changed
+        self._latest = positions, latest
+        rows = latest[column].copy()
         return rows if np.ndim(position) else rows[0]
 
     def _fill(self, n_rows: int) -> dict[str, Array]:
