@@ -1,15 +1,17 @@
 """Everything that one report shows, gathered once for its page, figures and tables."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import shapely
 
 from umsd.evaluation.report.descriptions import Description, describe
 from umsd.evaluation.report.outlines import Outlines
 from umsd.evaluation.report.statistics.changes import Change, contrasts
-from umsd.evaluation.report.statistics.findings import KINDS, Finding, Findings, Group, collect_findings
+from umsd.evaluation.report.statistics.findings import KINDS, Finding, Findings, collect_findings
 from umsd.evaluation.report.statistics.places import Geography
 from umsd.evaluation.structure.result import Structure
 from umsd_env.areas import Areas
@@ -17,6 +19,15 @@ from umsd_env.arrays import Array
 from umsd_env.data import MIN_CARDS, NONE, Dataset
 from umsd_env.data.dataset import RAIL_MODES
 from umsd_env.network import load_network
+
+BADGE_SHARE = 0.04
+"""About how much of a map's width a badge covers."""
+
+
+@dataclass(frozen=True, eq=False)
+class Anchor:
+    xy: Array
+    stop: int | None
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,11 +66,21 @@ class Contents:
         """Fainter where many lines run over one another."""
         return 0.25 if len(self.lines) < 200 else 0.08
 
-    def anchor(self, finding: Finding, group: Group) -> Array:
-        """Where a map labels a group: at its busiest stop, else in its largest area."""
-        if group.busiest_stop is not None:
-            return np.asarray(self.dataset.stops.xy[group.busiest_stop])
-        return np.asarray(self.areas.xy[np.argmax(self.areas.km2 * (finding.grouping.area == group.number))])
+    def anchors(self, finding: Finding) -> dict[int, Anchor]:
+        """Where a map puts each group's badge: at its busiest stop if there is room, else in one of its areas."""
+        west, south, east, north = self.outlines.frame
+        room = BADGE_SHARE * max(east - west, north - south)
+        anchors: dict[int, Anchor] = {}
+        for group in finding.groups:
+            own = np.flatnonzero(finding.grouping.area == group.number)
+            largest = own[np.argsort(-self.areas.km2[own], kind="stable")[:50]]
+            points = shapely.get_coordinates(shapely.point_on_surface(self.areas.geometry[largest]))
+            choices = [Anchor(xy, None) for xy in points]
+            if group.busiest_stop is not None:
+                choices.insert(0, Anchor(self.dataset.stops.xy[group.busiest_stop], group.busiest_stop))
+            free = (one for one in choices if all(math.dist(one.xy, other.xy) > room for other in anchors.values()))
+            anchors[group.number] = next(free, choices[0])
+        return anchors
 
 
 def gather(dataset: Dataset, areas: Areas, structure: Structure, metrics: Mapping[str, Any]) -> Contents:

@@ -6,8 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from umsd.evaluation.report.formats import percent, words
+from umsd.evaluation.report.measures import MEASURES
 from umsd.evaluation.report.statistics.counters import per_hour
 from umsd.evaluation.report.statistics.findings import Finding, Group
+from umsd.evaluation.report.statistics.places import UNSURE
 from umsd.evaluation.report.statistics.travel import Travel
 from umsd_env.arrays import Array
 from umsd_env.data import MIN_CARDS
@@ -46,7 +48,7 @@ def describe(finding: Finding) -> dict[int, Description]:
         if namesakes:
             telling = [trait for trait in traits if not any(trait in names for names in namesakes.values())]
             side = _compass(centres[number] - np.mean([centres[other] for other in namesakes], axis=0))
-            name += f", {telling[0]}" if telling else f", {side}ern part"
+            name += f", {telling[0]}" if telling else f", further {side}"
         descriptions[number] = Description(words(name), sentences)
     return descriptions
 
@@ -57,13 +59,17 @@ def _draft(finding: Finding, group: Group) -> tuple[list[str], list[str]]:
     if not (travel := group.travel):
         return [position], [f"Fewer than {MIN_CARDS} cards use the stops inside it, so its travel is not described."]
     rhythms = [trait for trait in (_tide(travel), _busy_time(finding, travel)) if trait]
-    rhythms = rhythms or [("average day", "Its day follows that of the city as a whole.")]
+    rhythms = rhythms or [("average day", "Its day is close to the city's average.")]
     habits, rhythm_sentences = (list(part) for part in zip(*rhythms, strict=True))
+    sentences: list[str | None]
     if finding.kind == "type":
         names, sentences = [position], [_ties(finding, group), rhythm_sentences[0]]
     else:
-        names, sentences = [*habits, _traffic(finding, group, travel)], rhythm_sentences
-    return names, list(filter(None, [*sentences, _land_use(finding, group)]))
+        names, sentences = [*habits, _traffic(finding, group, travel)], [*rhythm_sentences]
+    sentences += [_extreme(finding, group), _land_use(finding, group)]
+    if group.place.confidence <= UNSURE:
+        sentences.append(f"Halves of the cards often miss this {finding.kind}, so treat it with care.")
+    return names, list(filter(None, sentences))
 
 
 def _position(finding: Finding, group: Group) -> str:
@@ -76,7 +82,7 @@ def _position(finding: Finding, group: Group) -> str:
     radius = math.sqrt(np.average(squares, weights=weights))
     offset, spread = math.dist(group.place.centre, middle), group.place.spread_m
     if offset < 0.5 * spread:
-        return "centre" if spread < 0.8 * radius else "across the city"
+        return "centre" if spread < 0.8 * radius else "widespread"
     direction = _compass(group.place.centre - middle)
     return f"outer {direction}" if offset > 1.6 * radius else direction
 
@@ -127,14 +133,28 @@ def _traffic(finding: Finding, group: Group, travel: Travel) -> str:
 
 
 def _ties(finding: Finding, group: Group) -> str | None:
-    if (inside := finding.inside_share(group.number)) is None:
-        return None
-    sentence = f"{percent(inside)} of its trips stay inside it"
     trips = finding.flow_matrix[group.number]
-    outward = np.where(np.arange(len(trips)) == group.number, 0, trips)
-    if outward.any():
-        sentence += f", and {percent(outward.max() / trips.sum())} go to {finding.label(int(outward.argmax()))}"
+    if not trips[group.number]:
+        return None
+    sentence = f"{percent(trips[group.number] / trips.sum())} of its trips stay inside it"
+    if top := next((flow for flow in finding.flows_between if flow.origin == group.number), None):
+        sentence += f", and {percent(top.trips / trips.sum())} go to {finding.label(top.destination)}"
     return f"{sentence}."
+
+
+def _extreme(finding: Finding, group: Group) -> str | None:
+    """The measure on which the group lies furthest beyond all others, if it is clearly apart from their median."""
+    found = []
+    for measure in MEASURES:
+        others = measure.by_group(finding)
+        own = others.pop(group.number, None)
+        if own and others and (usual := float(np.median(list(others.values())))):
+            if own > max(others.values()):
+                found.append((own / usual, f"It {measure.most} ({measure.write(own)})."))
+            elif own < min(others.values()):
+                found.append((usual / own, f"It {measure.least} ({measure.write(own)})."))
+    ratio, sentence = max(found, default=(1, None))
+    return sentence if ratio >= NOTABLE else None
 
 
 def _land_use(finding: Finding, group: Group) -> str | None:

@@ -6,9 +6,9 @@ import numpy as np
 
 from umsd.evaluation.report.contents import Contents
 from umsd.evaluation.report.formats import words
-from umsd.evaluation.report.outlines import UNSURE
 from umsd.evaluation.report.palette import BLANK, INK, colour, text_on
-from umsd.evaluation.report.statistics.findings import Finding, Group
+from umsd.evaluation.report.statistics.findings import Finding
+from umsd.evaluation.report.statistics.places import UNSURE
 from umsd.evaluation.structure.result import PeriodStructure
 from umsd_env.arrays import Array
 from umsd_env.data import NONE
@@ -59,17 +59,20 @@ def _period(contents: Contents, found: PeriodStructure) -> dict[str, Any]:
             period[finding.kind] = {
                 "area": finding.grouping.area.tolist(),
                 "confidence": _whole(100 * finding.grouping.confidence),
-                "groups": {str(group.number): _group(contents, finding, group) for group in finding.groups},
+                "groups": _groups(contents, finding),
             }
     return period
 
 
-def _group(contents: Contents, finding: Finding, group: Group) -> dict[str, Any]:
+def _groups(contents: Contents, finding: Finding) -> dict[int, dict[str, Any]]:
     return {
-        "label": finding.label(group.number),
-        "title": contents.descriptions[finding.key][group.number].title,
-        "fill": colour(group.number),
-        "ink": text_on(colour(group.number)),
-        "anchor": _whole(contents.anchor(finding, group)),
-        "stop": group.busiest_stop,
+        number: {
+            "label": finding.label(number),
+            "title": contents.descriptions[finding.key][number].title,
+            "fill": colour(number),
+            "ink": text_on(colour(number)),
+            "anchor": _whole(anchor.xy),
+            "stop": anchor.stop,
+        }
+        for number, anchor in contents.anchors(finding).items()
     }

@@ -29,7 +29,6 @@ def render(template: Path, **values: Any) -> str:
         loader=FileSystemLoader([template.parent, HERE / "assets"]),
         autoescape=True,
         undefined=StrictUndefined,
-        trim_blocks=True,
         lstrip_blocks=True,
     )
     environment.filters.update({function.__name__: function for function in FILTERS})

@@ -9,8 +9,6 @@ from umsd_env.areas import Areas
 from umsd_env.arrays import Array
 
 TOLERANCE_M = 2
-UNSURE = 0.5
-"""An area with at most this confidence is hatched."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,13 +9,13 @@ import numpy as np
 
 from umsd.evaluation.report import verdicts
 from umsd.evaluation.report.contents import Contents
-from umsd.evaluation.report.figures.profiles import hourly_shares, measures
 from umsd.evaluation.report.map_data import map_data
 from umsd.evaluation.report.markup import HERE, render
-from umsd.evaluation.report.outlines import UNSURE
+from umsd.evaluation.report.measures import MEASURES
 from umsd.evaluation.report.statistics.counters import DAY_HOURS
 from umsd.evaluation.report.statistics.findings import KINDS
-from umsd.evaluation.report.statistics.travel import TRANSFER_MINUTES
+from umsd.evaluation.report.statistics.places import UNSURE
+from umsd.training.usage import TRANSFER_HOURS
 from umsd_env.data import MIN_CARDS, NONE, Dataset
 from umsd_env.data.periods import service_day
 
@@ -42,13 +42,12 @@ def render_page(
         training=training,
         run=run,
         verdicts=verdicts,
-        measures=measures,
-        hourly_shares=hourly_shares,
+        MEASURES=MEASURES,
         KINDS=KINDS,
         FIRST_HOUR=int(DAY_HOURS[0]),
         MIN_CARDS=MIN_CARDS,
         UNSURE=UNSURE,
-        TRANSFER_MINUTES=TRANSFER_MINUTES,
+        TRANSFER_HOURS=TRANSFER_HOURS,
     )
 
 

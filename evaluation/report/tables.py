@@ -8,12 +8,12 @@ from typing import Any
 import pandas as pd
 
 from umsd.evaluation.report.contents import Contents
+from umsd.evaluation.report.measures import TRAVEL_MEASURES
 from umsd.evaluation.report.statistics.findings import Finding
 from umsd_env.data import NONE
 from umsd_env.files import write_csv
 
 Rows = Iterator[dict[str, Any]]
-MEASURES = ("travel_minutes", "stay_minutes", "trip_km")
 METRICS = ("precision", "distance_similarity", "top5", "mrr", "median_km", "targets", "cards")
 
 
@@ -59,7 +59,7 @@ def _groups(contents: Contents) -> Rows:
 def _measures(contents: Contents) -> Rows:
     for finding in contents.findings.all:
         for number, travel in finding.travels.items():
-            for name in MEASURES:
+            for name in (measure.field for measure in TRAVEL_MEASURES):
                 if median := getattr(travel, name):
                     yield {**_key(finding, number), "measure": name, "median": median.value, "cards": median.cards}
 
@@ -81,8 +81,10 @@ def _pois(contents: Contents) -> Rows:
 def _flows(contents: Contents) -> Rows:
     for finding in contents.findings.all:
         for flow in finding.flows:
-            ends = {end: str(getattr(flow, end) + 1) for end in ("origin", "destination")}
-            ends = dict.fromkeys(ends, "pooled") if flow.origin == NONE else ends
+            ends = {
+                "origin": flow.origin + 1,
+                "destination": "other" if flow.destination == NONE else flow.destination + 1,
+            }
             yield {"period": finding.period, "grouping": finding.kind, **asdict(flow), **ends}
 
 

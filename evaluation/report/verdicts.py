@@ -4,15 +4,16 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from umsd.evaluation.report.formats import clock, count, decimal, percent, words
+from umsd.evaluation.report.formats import clock, count, percent, words
 from umsd.evaluation.report.statistics.changes import Change
-from umsd.evaluation.report.statistics.findings import Finding, Findings
+from umsd.evaluation.report.statistics.findings import Finding, Findings, groupings
 from umsd.evaluation.structure.result import MethodScore, PeriodStructure, Structure
 from umsd_env.data import Period
 
 GRADES = {"firm": 0.7, "fair": 0.45, "tentative": -1.0}
 """Each grade, by the least stability that earns it."""
 DAYS = {"weekday": "weekdays", "weekend": "weekends and holidays", "all": "all days"}
+MAIN_SCORES = {"type": ("held_out_modularity", "modularity"), "role": ("profile_variance", "profile variance")}
 BASELINES = {
     "markov": "the card's usual next stop (Markov)",
     "frequency": "the card's most frequent stop",
@@ -83,6 +84,10 @@ def headline(structure: Structure, findings: Findings, changes: list[Change]) ->
         if lead in (change.before, change.after):
             kept = percent(change.kept_share)
             sentences.append(f"{words(period_phrase(other.period))}, {kept} of areas keep their {lead.kind}.")
+    if failed := [
+        found.period.name for found in structure.periods if found.scores and lead.kind not in groupings(found)
+    ]:
+        sentences.append(f"No {lead.kind}s hold up {' or '.join(map(period_phrase, failed))}.")
     return Headline(title, " ".join(filter(None, sentences)))
 
 
@@ -99,8 +104,7 @@ def _containment(finding: Finding) -> str:
 
 def flow_summary(finding: Finding) -> str:
     sentences = [_containment(finding)] if finding.kind == "type" else []
-    between = [flow for flow in finding.flows if flow.origin != flow.destination]
-    if top := max(between, key=lambda flow: flow.trips, default=None):
+    for top in finding.flows_between[:1]:
         sentences.append(
             f"The largest flow between {finding.kind}s runs from {finding.label(top.origin)} to"
             f" {finding.label(top.destination)}, with {count(top.trips)} trips."
@@ -120,17 +124,17 @@ def change_summary(change: Change) -> str:
 
 def score_summary(found: PeriodStructure) -> str:
     """The types and the roles against the best simple method, each on the score that it is meant for."""
-    rows = found.scores.rows if found.scores else ()
+    simple = [row for row in found.scores.rows if row.method not in ("types", "roles")] if found.scores else []
     sentences = []
-    for kind, field, name in (
-        ("type", "held_out_modularity", "a modularity of"),
-        ("role", "profile_variance", "a profile variance of"),
-    ):
-        values = {row.method: (value, row.label) for row in rows if (value := getattr(row, field)) is not None}
-        simple = [scored for method, scored in values.items() if method not in ("types", "roles")]
-        if simple and f"{kind}s" in values:
-            (own, _), (best, label) = values[f"{kind}s"], max(simple)
-            sentences.append(f"The {kind}s reach {name} {decimal(own, 3)}, against {decimal(best, 3)} for {label}.")
+    for kind, (field, name) in MAIN_SCORES.items():
+        if (own := own_score(found, kind)) is None or getattr(own, field) is None:
+            continue
+        fair = [row for row in simple if kind == "type" or row.groups <= own.groups + 1]  # more groups explain more
+        if rivals := [(value, row.label) for row in fair if (value := getattr(row, field)) is not None]:
+            best, label = max(rivals)
+            sentences.append(
+                f"The {kind}s reach a {name} of {getattr(own, field):.3f}, against {best:.3f} for {label}."
+            )
     return " ".join(sentences)
 
 

@@ -48,7 +48,7 @@ def test_runs_are_unbroken_hold_enough_cards_and_lose_nothing(filled):
 @given(tallies())
 def test_cells_stand_alone_or_in_a_pool_that_is_large_enough_itself(filled):
     tally, sets = filled
-    alone, pool = pool_thin(tally)
+    alone, pool = pool_thin(tally, range(CELLS))
     assert all(len(sets[cell]) >= MIN_CARDS for cell in alone)
     assert not pool or cards_of(sets, pool) >= MIN_CARDS
     publishable = cards_of(sets, range(CELLS)) >= MIN_CARDS
@@ -59,4 +59,4 @@ def test_one_card_with_many_events_is_still_one_card():
     tally = Tally(2)
     tally.add(np.arange(1000) % 2, np.zeros(1000, np.int32))
     assert join_neighbours(tally, [0, 1]) == []
-    assert pool_thin(tally) == ([], [])
+    assert pool_thin(tally, [0, 1]) == ([], [])

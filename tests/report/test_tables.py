@@ -11,7 +11,8 @@ from toy_structure import toy_structure
 from umsd.evaluation.report.contents import gather
 from umsd.evaluation.report.map_data import map_data
 from umsd.evaluation.report.tables import write_tables
-from umsd_env import arrays, visits
+from umsd.training import usage
+from umsd_env import arrays
 from umsd_env.areas import build_areas
 from umsd_env.data import MIN_CARDS, NONE, load_dataset
 
@@ -37,7 +38,7 @@ def published(tmp_path_factory):
     dataset = load_dataset(write_dataset(folder / "data", trips, grid_stops(24)))
     areas = build_areas(dataset)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(visits, "chunks", partial(arrays.chunks, size=300))
+        patch.setattr(usage, "chunks", partial(arrays.chunks, size=300))
         contents = gather(dataset, areas, toy_structure(dataset, areas, n_groups=4), {})
     write_tables(folder / "tables", contents)
     return trips, contents, {path.stem: pd.read_csv(path) for path in (folder / "tables").iterdir()}
@@ -55,7 +56,7 @@ def labelled(trips, contents, period, kind, whole_days=False):
         origin=trips.board_stop.map(group),
         destination=trips.alight_stop.map(group),
         travel_minutes=(trips.alight_time - trips.board_time).dt.total_seconds() / 60,
-        stay_minutes=stay.where(stay >= 15),
+        stay_minutes=stay.where(stay >= 30),
         trip_km=stops.km(board, alight),
     )[((day.dt.day_of_week >= 5) == (period == "weekend")) & trips.board_time.dt.hour.between(start, end, "left")]
 
@@ -84,14 +85,13 @@ def test_hourly_bins(published):
 
 def test_flows(published):
     trips, contents, tables = published
-    assert (tables["flows"].origin == "pooled").any()
-    for (period, grouping), rows in tables["flows"].groupby(["period", "grouping"]):
-        part = labelled(trips, contents, period, grouping).query("origin > 0 and destination > 0")
-        pair = part.origin.astype(str) + part.destination.astype(str)
-        pair = pair.where(pair.isin(rows.origin + rows.destination), "pooledpooled")
+    assert (tables["flows"].destination == "other").any()
+    for (period, grouping, origin), rows in tables["flows"].groupby(["period", "grouping", "origin"]):
+        part = labelled(trips, contents, period, grouping).query(f"origin == {origin} and destination > 0")
+        destination = part.destination.astype(str).where(lambda end, rows=rows: end.isin(rows.destination), "other")
         assert rows.trips.sum() == len(part)
         for row in rows.itertuples():
-            cards = part.card_id[pair == row.origin + row.destination]
+            cards = part.card_id[destination == row.destination]
             assert row.trips == len(cards)
             assert row.cards == cards.nunique() >= MIN_CARDS
 

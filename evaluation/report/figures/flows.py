@@ -12,14 +12,14 @@ from umsd.evaluation.report.statistics.findings import Finding
 from umsd.evaluation.report.verdicts import period_hours
 from umsd_env.arrays import Array
 
-MOST_ARROWS = 24
+MOST_ARROWS = 20
 WIDEST = 0.11
 
 
 def draw_flows(finding: Finding) -> Figure | None:
     """Groups on a ring, in the order in which they lie around the city. Points of the plane are complex numbers."""
-    between = [flow for flow in finding.flows if flow.origin != flow.destination]
-    shown = sorted(between, key=lambda flow: flow.trips)[-MOST_ARROWS:]
+    between = finding.flows_between
+    shown = between[:MOST_ARROWS][::-1]
     if not shown:
         return None
     which = f"the {len(shown)} largest flows" if len(between) > len(shown) else "flows"

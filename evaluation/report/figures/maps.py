@@ -13,9 +13,10 @@ from matplotlib.ticker import MaxNLocator
 
 from umsd.evaluation.report.contents import Contents
 from umsd.evaluation.report.figures.marks import TITLE_INCHES, add_canvas, badge, titled_figure
-from umsd.evaluation.report.outlines import UNSURE, Outlines
+from umsd.evaluation.report.outlines import Outlines
 from umsd.evaluation.report.palette import BLANK, INK, MUTED, colour
 from umsd.evaluation.report.statistics.findings import Finding
+from umsd.evaluation.report.statistics.places import UNSURE
 from umsd.evaluation.report.verdicts import grade, period_hours
 from umsd_env.arrays import Array, ranges
 from umsd_env.data import NONE
@@ -45,9 +46,9 @@ def draw_map(contents: Contents, finding: Finding) -> Figure:
     for is_rail, stroke, points in ((False, (INK, contents.bus_opacity), 0.4), (True, "white", 3), (True, INK, 1.5)):
         routes = [contents.dataset.stops.xy[line.stops] for line in contents.lines if line.is_rail == is_rail]
         axes.add_collection(LineCollection(routes, colors=[stroke], linewidths=points), autolim=False)
-    for group in finding.groups:
-        x, y = np.clip(contents.anchor(finding, group), low, high)
-        badge(axes, x, y, group.number)
+    for number, anchor in contents.anchors(finding).items():
+        x, y = np.clip(anchor.xy, low, high)
+        badge(axes, x, y, number)
     _scale_bar(axes, low, high)
     _legend(add_canvas(figure, width + 0.15, 0.3, LEGEND_INCHES - 0.2, height), contents, finding)
     return figure

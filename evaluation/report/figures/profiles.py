@@ -1,52 +1,25 @@
 """The groups side by side: their days hour by hour, and their times and distances (Figure 6 of the paper)."""
 
 import textwrap
-from collections.abc import Callable
 
 import numpy as np
 from matplotlib.figure import Figure
 
 from umsd.evaluation.report.contents import Contents
 from umsd.evaluation.report.figures.marks import TITLE_INCHES, add_axes, add_canvas, badge, titled_figure
-from umsd.evaluation.report.formats import distance, duration, words
+from umsd.evaluation.report.formats import words
+from umsd.evaluation.report.measures import MEASURES
 from umsd.evaluation.report.palette import INK, MUTED, RULE, colour
-from umsd.evaluation.report.statistics.counters import DAY_HOURS, per_hour
+from umsd.evaluation.report.statistics.counters import DAY_HOURS
 from umsd.evaluation.report.statistics.findings import Finding, Group
 from umsd.evaluation.report.verdicts import DAYS
-from umsd_env.arrays import Array
 
 COLUMNS = 4
-MEASURES: dict[str, tuple[Callable[[float], str], Callable[[Group], float | None]]] = {
-    "Travel time": (duration, lambda group: _median(group, "travel_minutes")),
-    "Stay": (duration, lambda group: _median(group, "stay_minutes")),
-    "Trip distance": (distance, lambda group: _median(group, "trip_km")),
-    "To the metro": (distance, lambda group: group.place.metro_km),
-}
-
-
-def _median(group: Group, name: str) -> float | None:
-    median = getattr(group.travel, name, None)
-    return median.value if median else None
-
-
-def measures(group: Group) -> dict[str, str]:
-    """Those that the group has, written out."""
-    return {name: write(value) for name, (write, read) in MEASURES.items() if (value := read(group)) is not None}
-
-
-def hourly_shares(finding: Finding) -> tuple[dict[int, Array], float]:
-    """Each group's boardings and alightings as shares of its day, from 04:00, and a round top for a common scale."""
-    shares = {}
-    for number, travel in finding.travels.items():
-        visits = np.stack([per_hour(travel.boardings), per_hour(travel.alightings)])[:, DAY_HOURS]
-        if visits.any():
-            shares[number] = visits / visits.sum(axis=1).max()
-    return shares, float(np.ceil(max((share.max() for share in shares.values()), default=1) * 50) / 50)
 
 
 def draw_hours(contents: Contents, finding: Finding) -> Figure | None:
     """A panel per group. They share one set of axes, since each further set costs as much as a whole figure."""
-    shares, top = hourly_shares(finding)
+    shares, top = finding.hourly_shares, finding.hourly_top
     if not shares:
         return None
     rows, columns = -(-len(shares) // COLUMNS), min(len(shares), COLUMNS)
@@ -81,21 +54,22 @@ def draw_measures(findings: list[Finding]) -> Figure | None:
         ticks[len(rows) + (len(finding.groups) - 1) / 2] = words(finding.period)
         rows += [*finding.groups, None]
     groups = {row: group for row, group in enumerate(rows) if group}
-    present = [name for name, (_, read) in MEASURES.items() if any(read(group) for group in groups.values())]
+    present = [measure for measure in MEASURES if any(map(measure.of, groups.values()))]
     if not present:
         return None
     height, width = 0.19 * len(rows) + 0.1, 7.9 / len(present)
     title = f"Times and distances of each {findings[0].kind}"
     figure = titled_figure(9.5, height + TITLE_INCHES + 0.55, title, "Medians; distances are straight lines")
-    for column, name in enumerate(present):
-        write, read = MEASURES[name]
-        values = {row: value for row, group in groups.items() if (value := read(group)) is not None}
+    for column, measure in enumerate(present):
+        values = {row: value for row, group in groups.items() if (value := measure.of(group)) is not None}
         axes = add_axes(figure, 1.5 + column * width, 0.3, width - 0.1, height)
-        axes.set(title=name, xlim=(0, 1.4 * max(values.values())), ylim=(len(rows) - 1, -1), xticks=[], yticks=[])
+        axes.set(
+            title=measure.label, xlim=(0, 1.4 * max(values.values())), ylim=(len(rows) - 1, -1), xticks=[], yticks=[]
+        )
         axes.spines["bottom"].set_visible(False)
         axes.barh(list(values), list(values.values()), color=[colour(groups[row].number) for row in values])
         for row, value in values.items():
-            axes.annotate(write(value), (value, row), (3, 0), textcoords="offset points", va="center", size=8)
+            axes.annotate(measure.write(value), (value, row), (3, 0), textcoords="offset points", va="center", size=8)
         if column == 0:
             axes.set_yticks(list(ticks), list(ticks.values()), color=INK, weight="bold")
             axes.tick_params(length=0, pad=24)

@@ -26,7 +26,7 @@ class HourBin:
 
 @dataclass(frozen=True)
 class Flow:
-    """The trips from one group to another. Both groups are `NONE` in the pool of flows too thin to stand alone."""
+    """The trips from one group to another. The destination `NONE` pools the origin's flows that cannot stand alone."""
 
     origin: int
     destination: int
@@ -77,11 +77,12 @@ class FlowCounter:
         self._tally.add(np.where(known, origin * self._n_groups + destination, NONE), card)
 
     def flows(self) -> tuple[Flow, ...]:
-        tally = self._tally
-        alone, pool = pool_thin(tally)
-        flows = [Flow(*divmod(cell, self._n_groups), int(tally.events[cell]), int(tally.cards[cell])) for cell in alone]
-        if pool:
-            flows.append(Flow(NONE, NONE, int(tally.events[pool].sum()), tally.cards_in(pool)))
+        tally, n, flows = self._tally, self._n_groups, []
+        for origin in range(n):
+            alone, pool = pool_thin(tally, range(origin * n, (origin + 1) * n))
+            flows += [Flow(origin, cell % n, int(tally.events[cell]), int(tally.cards[cell])) for cell in alone]
+            if pool:
+                flows.append(Flow(origin, NONE, int(tally.events[pool].sum()), tally.cards_in(pool)))
         return tuple(flows)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from umsd.evaluation.report.formats import words
-from umsd.evaluation.report.statistics.counters import Flow, per_hour
+from umsd.evaluation.report.statistics.counters import DAY_HOURS, Flow, per_hour
 from umsd.evaluation.report.statistics.places import Geography, Place
 from umsd.evaluation.report.statistics.travel import Travel, count_travel
 from umsd.evaluation.structure.result import Grouping, PeriodStructure, Structure
@@ -78,34 +78,43 @@ class Finding:
         )
 
     @cached_property
+    def hourly_shares(self) -> dict[int, Array]:
+        """Each group's boardings and alightings over `DAY_HOURS`, as shares of whichever of the two are more."""
+        visits = {n: np.stack([per_hour(t.boardings), per_hour(t.alightings)]) for n, t in self.travels.items()}
+        return {n: both[:, DAY_HOURS] / both.sum(axis=1).max() for n, both in visits.items() if both.any()}
+
+    @property
+    def hourly_top(self) -> float:
+        """A round share that no hour exceeds, so that all groups are drawn to one scale."""
+        return float(np.ceil(50 * max((shares.max() for shares in self.hourly_shares.values()), default=1)) / 50)
+
+    @cached_property
     def pois(self) -> Counter[str]:
         return sum((Counter(group.place.pois) for group in self.groups), Counter())
 
     @cached_property
     def flow_matrix(self) -> Array:
-        """Trips by origin and destination number, with zero for the flows that were pooled."""
-        matrix = np.zeros((self.groups[-1].number + 1,) * 2, np.int64)
+        """Trips by origin and destination number. One more column, which `NONE` indexes, holds the pooled flows."""
+        size = self.groups[-1].number + 1
+        matrix = np.zeros((size, size + 1), np.int64)
         for flow in self.flows:
-            if flow.origin != NONE:
-                matrix[flow.origin, flow.destination] = flow.trips
+            matrix[flow.origin, flow.destination] = flow.trips
         return matrix
 
     @property
-    def pooled_flow(self) -> Flow | None:
-        return next((flow for flow in self.flows if flow.origin == NONE), None)
-
-    def inside_share(self, number: int) -> float | None:
-        """Of the trips that start in a group, the share that ends in it."""
-        row = self.flow_matrix[number]
-        return float(row[number] / row.sum()) if row[number] else None
+    def flows_between(self) -> list[Flow]:
+        """Those from one group to one other, the largest first."""
+        between = (flow for flow in self.flows if flow.destination not in (flow.origin, NONE))
+        return sorted(between, key=lambda flow: -flow.trips)
 
     @property
     def containment(self) -> tuple[float, float] | None:
         """The share of trips that stay in their group, and what it would be if their ends were paired at random."""
         if not self.flow_matrix.trace():
             return None
-        shares = self.flow_matrix / sum(flow.trips for flow in self.flows)
-        return float(shares.trace()), float(shares.sum(axis=0) @ shares.sum(axis=1))
+        shares = self.flow_matrix / self.flow_matrix.sum()
+        starts, ends = shares.sum(axis=1), shares[:, :NONE].sum(axis=0)
+        return float(shares.trace()), float(starts @ ends / ends.sum())
 
 
 @dataclass(frozen=True, eq=False)

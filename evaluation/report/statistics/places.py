@@ -13,6 +13,9 @@ from umsd_env.arrays import Array
 from umsd_env.data import Dataset
 from umsd_env.data.pois import load_pois
 
+UNSURE = 0.5
+"""An area or a group with at most this confidence is marked as unsure."""
+
 
 @dataclass(frozen=True)
 class Place:

@@ -54,12 +54,12 @@ def join_neighbours(tally: Tally, ring: Sequence[int]) -> list[list[int]]:
     return [run for run, found in zip(runs, cards, strict=True) if found >= MIN_CARDS]
 
 
-def pool_thin(tally: Tally) -> tuple[list[int], list[int]]:
-    """The cells that can stand alone, and a pool of the rest.
+def pool_thin(tally: Tally, among: Sequence[int]) -> tuple[list[int], list[int]]:
+    """The cells `among` these that can stand alone, and a pool of the rest.
 
     A pool that is itself too thin takes in the next thinnest cell, so that no subtraction from a total reveals it.
     """
-    cells = [int(cell) for cell in np.argsort(tally.cards, kind="stable") if tally.cards[cell]]
+    cells = sorted((cell for cell in among if tally.cards[cell]), key=lambda cell: int(tally.cards[cell]))
     pooled = sum(int(tally.cards[cell]) < MIN_CARDS for cell in cells)
     if pooled and tally.cards_in(cells[:pooled]) < MIN_CARDS:
         if pooled == len(cells):

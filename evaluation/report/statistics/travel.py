@@ -14,14 +14,9 @@ from umsd.evaluation.report.statistics.counters import (
 )
 from umsd.evaluation.report.statistics.privacy import Tally
 from umsd.evaluation.structure.result import Grouping
-from umsd.training.usage import destinations
+from umsd.training.usage import TRANSFER_HOURS, period_chunks
 from umsd_env.arrays import Array
-from umsd_env.data import MIN_CARDS, NONE, Dataset, Period, Trips
-from umsd_env.data.periods import service_day
-from umsd_env.visits import visit_chunks
-
-TRANSFER_MINUTES = 15
-"""A shorter gap between an alighting and the next boarding is a transfer, and no stay."""
+from umsd_env.data import MIN_CARDS, NONE, Dataset, Period
 
 
 @dataclass(frozen=True)
@@ -50,14 +45,14 @@ def count_travel(dataset: Dataset, period: Period, groupings: list[Grouping]) ->
     """Each stop's visits in the period, and each grouping's travel, from one pass over the trips."""
     at_stops = Tally(len(dataset.stops))
     counters = [_Counters(grouping) for grouping in groupings]
-    whole_days = replace(period, start=0, end=24)
-    for chunk in visit_chunks(dataset.trips):
-        on_days = chunk[whole_days.contains(dataset, chunk.board_time)]
+    for chunk in period_chunks(dataset, replace(period, start=0, end=24)):
+        on_days = chunk.trips
         inside = period.contains(dataset, on_days.board_time)
-        trips, destination, stay = on_days[inside], destinations(on_days)[inside], _stay_minutes(on_days)[inside]
+        trips, destination, after = on_days[inside], chunk.destination[inside], chunk.hours_after[inside]
         at_stops.add(np.append(trips.board_stop, trips.alight_stop), np.tile(trips.card, 2))
-        timed = (trips.alight_time >= trips.board_time) & ~trips.inferred
-        minutes = np.where(timed, (trips.alight_time - trips.board_time) / 60, np.nan)
+        timed = trips.alight_time != NONE
+        stay = np.where(timed & (after >= TRANSFER_HOURS) & np.isfinite(after), 60 * after, np.nan)
+        minutes = np.where(timed & ~trips.inferred, (trips.alight_time - trips.board_time) / 60, np.nan)
         km = np.where(trips.alight_stop != NONE, dataset.stops.km(trips.board_stop, trips.alight_stop), np.nan)
         for counter in counters:
             group = counter.stop_group
@@ -69,16 +64,6 @@ def count_travel(dataset: Dataset, period: Period, groupings: list[Grouping]) ->
             counter.trip_km.add(origin, trips.card, km)
             counter.stay_minutes.add(group[trips.alight_stop], trips.card, stay)
     return at_stops.events, [counter.result(at_stops) for counter in counters]
-
-
-def _stay_minutes(trips: Trips) -> Array:
-    """From each timed alighting to the card's next boarding of that service day. NaN for a transfer, or without one."""
-    day = service_day(trips.board_time)
-    gap = (trips.board_time[1:] - trips.alight_time[:-1]) / 60
-    stayed = (trips.card[1:] == trips.card[:-1]) & (day[1:] == day[:-1]) & (gap >= TRANSFER_MINUTES)
-    minutes = np.full(len(trips), np.nan)
-    minutes[:-1] = np.where(stayed & (trips.alight_time >= trips.board_time)[:-1], gap, np.nan)
-    return minutes
 
 
 class _Counters:
