@@ -22,8 +22,7 @@ DAY = f"{CARD},08:00,bus,a1,1 {CARD},17:00,bus,b4,1"
 def test_every_row_is_used_or_rejected_with_its_line(importer):
     rejected = {
         "no card id": ",08:00,bus,a1",
-        "missing or unreadable time": f"{CARD},soon,bus,a1",
-        "time outside 1980-2046": f"{CARD},1970-01-01,bus,a1",
+        "no readable time in 1980-2046": f"{CARD},1970-01-02,bus,a1",
         "unknown kind of tap": f"{CARD},09:00,top-up,a1",
         "duplicate tap": f"{CARD},08:00:30,bus,a1,1",
         "unknown stop": f"{CARD},18:00,bus,Stop a11,1",
@@ -33,7 +32,7 @@ def test_every_row_is_used_or_rejected_with_its_line(importer):
     }
     summary = importer([*DAY.split(), ",,", *rejected.values()], gtfs=importer.feed)
     written = json.loads((importer.out / "import.json").read_text())
-    assert (written["rows_read"], written["rows_used"], written["rejected"]) == (11, 2, dict.fromkeys(rejected, 1))
+    assert (written["rows_read"], written["rows_used"], written["rejected"]) == (10, 2, dict.fromkeys(rejected, 1))
     for line, reason in enumerate(rejected, 5):
         assert written["rejected_rows"][reason]["lines"] == {"taps.csv": [line]}
     assert written["rejected_rows"]["unknown kind of tap"]["examples"][0]["values"] == {
@@ -50,7 +49,7 @@ def test_every_row_is_used_or_rejected_with_its_line(importer):
         "alighting_observed": 0,
     }
     assert list(written["coverage"]["by_hour"]) == ["08", "17", "18", "19"]
-    assert "11 read = 2 used + 9 rejected" in str(summary)
+    assert "10 read = 2 used + 8 rejected" in str(summary)
     assert CARD not in str(summary)
     assert not any(CARD.encode() in path.read_bytes() for path in importer.out.iterdir())
 

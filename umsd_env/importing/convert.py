@@ -18,7 +18,7 @@ from umsd_env.importing.mapping import EXIT, IGNORE, Rules
 from umsd_env.importing.pairing import duplicates, pair, take
 from umsd_env.importing.places import NO_STOP_REASONS, UNKNOWN
 from umsd_env.importing.summary import ImportSummary
-from umsd_env.importing.taps import EMPTY_ROW, FIRST_YEAR, LAST_YEAR, NO_CARD, TIME_RANGE, UNKNOWN_KIND, TapStream
+from umsd_env.importing.taps import EMPTY_ROW, FIRST_YEAR, LAST_YEAR, NO_CARD, UNKNOWN_KIND, TapStream
 from umsd_env.importing.trips_file import TripsFile
 from umsd_env.network.gtfs import Feed
 from umsd_env.progress import progress
@@ -69,13 +69,12 @@ def convert(stream: TapStream, finder: StopFinder, feed: Feed | None, target: Pa
 def _screen(rows: dict[str, Array], ledger: Ledger) -> dict[str, Array]:
     """The rows that are taps."""
     rows = take(rows, rows["kind"] != EMPTY_ROW)
-    kind, time = rows["kind"], rows["time"]
+    kind = rows["kind"]
     reasons = {
         "no card id": kind == NO_CARD,
         "not a boarding or alighting": kind == IGNORE,
         "unknown kind of tap": kind == UNKNOWN_KIND,
-        "missing or unreadable time": time == NONE,
-        f"time outside {FIRST_YEAR}-{LAST_YEAR}": (time < TIME_RANGE[0]) | (time >= TIME_RANGE[1]),
+        f"no readable time in {FIRST_YEAR}-{LAST_YEAR}": rows["time"] == NONE,
     }
     return ledger.reject(rows, reasons)
 

@@ -71,9 +71,9 @@ class Ledger:
         """A row with no card may have slipped a column, so that its card id stands elsewhere. Its values stay out."""
         table = self.table
         values = ", ".join("'***'" if name == "card" else f"left({name}::VARCHAR, 60)" for name in table.headings)
-        query = f"SELECT row, tidy(card) NOTNULL, {values} FROM {table.view} WHERE list_contains(?, row)"
+        query = f"SELECT row, tidy(card) NOTNULL, {values} FROM {table.view} WHERE row IN {rows}"
         examples: dict[int, dict[str, Any]] = {}
-        for row, has_card, *cells in table.db.run(query, rows) if rows else ():
+        for row, has_card, *cells in table.db.run(query) if rows else ():
             file, line = table.locate(row)
             given = {heading: cell for heading, cell in zip(table.headings.values(), cells, strict=True) if cell}
             examples[row] = {"file": file, "line": line, "values": given if has_card else {}}

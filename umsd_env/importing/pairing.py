@@ -49,7 +49,7 @@ def pair(taps: dict[str, Array], rules: Rules) -> tuple[dict[str, Array], Array]
     entries = np.flatnonzero(exits[1:] & (kind[:-1] == ENTRY) & (taps["card"][1:] == taps["card"][:-1]))
     in_time = time[entries + 1] - time[entries] <= rules.longest_ride_hours * HOUR
     entries = entries[in_time & (stop[entries] >= 0) & (stop[entries + 1] >= 0)]
-    alight_stop, alight_time = taps["alight_stop"].copy(), taps["alight_time"].astype(np.int64)
+    alight_stop, alight_time = taps["alight_stop"].copy(), taps["alight_time"].copy()
     alight_stop[entries], alight_time[entries] = stop[entries + 1], time[entries + 1]
     alight_time[(alight_stop < 0) | (alight_time < time)] = NONE
     unpaired = exits.copy()

@@ -26,7 +26,7 @@ TIME_RANGE = np.array([f"{FIRST_YEAR}", f"{LAST_YEAR + 1}"], "datetime64[s]").as
 class TapStream:
     """The rows of the export files.
 
-    A batch has `row`, `card` (hashed), `kind`, `time` and `alight_time` (NONE if unreadable), `alight_inferred`, an
+    A batch has `row`, `card` (hashed), `kind`, `time` and `alight_time` (NONE if unusable), `alight_inferred`, an
     index into `labels` for each labelled column, and those of `seq`, `leg` and the coordinates that the export has.
     """
 
@@ -62,7 +62,7 @@ class TapStream:
         )
         return self.table.db.arrays(
             f"""SELECT min(time) AS time, lat, lon, mode FROM ({ends})
-                WHERE lat + lon NOTNULL AND time BETWEEN {TIME_RANGE[0]} AND {TIME_RANGE[1]}
+                WHERE lat + lon NOTNULL AND time >= {TIME_RANGE[0]} AND time < {TIME_RANGE[1]}
                 GROUP BY ALL ORDER BY ALL"""
         )
 
@@ -77,7 +77,11 @@ class TapStream:
             "card": "coalesce(hashed, row::UBIGINT)",
             "kind": f"""CASE WHEN hashed NOTNULL THEN {self.kind}
                 WHEN {table.empty} THEN {EMPTY_ROW} ELSE {NO_CARD} END::TINYINT""",
-            **{f"{end}time": f"coalesce({time}, {NONE})" for end, time in self.times.items() if f"{end}time" in table},
+            **{
+                f"{end}time": f"coalesce(try_cast({time} AS UINTEGER), 0)"  # a narrow key halves the cost of the sort
+                for end, time in self.times.items()
+                if f"{end}time" in table
+            },
             **{name: label for name, label in self.label.items() if name in table},
             **{end + name: point(end + name) for end in self.ends_with_points for name in ("lat", "lon")},
             **{name: f"coalesce(number({name}), {NONE})" for name in ("seq", "leg") if name in table},
@@ -87,9 +91,10 @@ class TapStream:
             FROM {table.view} LEFT JOIN {self.cards} USING (card))
             ORDER BY {", ".join(["card", "time", *ties, "row"])}"""
         for batch in table.db.batches(query, whole="card"):
-            size = len(batch["row"])
-            absent = {name: np.zeros(size, np.int8) for name in self.label}
-            batch = absent | {"alight_time": np.full(size, NONE, np.int8)} | batch
+            batch = {name: np.zeros(len(batch["row"]), np.int8) for name in (*self.label, "alight_time")} | batch
+            for name in ("time", "alight_time"):
+                time = batch[name].astype(np.int64)
+                batch[name] = np.where((TIME_RANGE[0] <= time) & (time < TIME_RANGE[1]), time, NONE)
             batch["alight_inferred"] = self.flags[batch["alight_inferred"]]
             yield exits_first(batch) if "leg" in table and "seq" not in table else batch
 

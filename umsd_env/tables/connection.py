@@ -24,7 +24,7 @@ from umsd_env.progress import progress
 MEMORY_LIMIT = "2GB"
 MAX_THREADS = 8
 """More threads than this would not fit their buffers in the memory limit."""
-BATCH_ROWS = 250_000
+BATCH_ROWS = 100_000
 
 SETUP = """
 SET TimeZone = 'UTC';
