@@ -11,14 +11,16 @@ from sklearn.utils import gen_batches
 from umsd.agents.extractor import GraphExtractor
 from umsd.agents.paper import PaperExtractor
 from umsd.agents.settings import DIMENSIONS
+from umsd.training.smoothing import lean_on_neighbours
 from umsd.training.usage import Usage, degrees, period_chunks
 from umsd_env.arrays import Array, run_starts
 from umsd_env.visits import Visits
 
 CARDS_AT_ONCE = 2048
-QUIET_STOP = 0.15
+QUIET_STOP = 0.05
 """A stop with this share of the mean traffic is drawn halfway to the city's mean embedding."""
-ROUNDS = 2
+NEIGHBOURS_WEIGHT = 50
+"""A stop with this many damped moves trusts them as much as it does its neighbours."""
 LITERAL_VISITS = 100_000
 """Each sigmoid all but erases what came before, so the paper's last state is reached from this many last visits."""
 SIMULTANEOUS_VISITS = 128
@@ -48,20 +50,26 @@ def stop_embeddings(extractor: GraphExtractor, usage: Usage, all_moves: sparse.c
     with torch.no_grad():
         visitors = table.new_tensor(total / np.maximum(usage.stop_cards, 1)[:, None])
         stops = extractor.updates.stop(table, visitors).cpu().numpy()
-    stops = _carried(stops, all_moves) if all_moves.nnz else stops
-    for _ in range(ROUNDS - 2):
-        stops += _carried(stops, all_moves)
-    return np.asarray(stops + _carried(stops, usage.move_damped))
+    xy = usage.dataset.stops.xy
+    city_wide = _carried(_tempered(stops), all_moves, xy)
+    return np.asarray(city_wide + _carried(city_wide, usage.moves.damped, xy))
 
 
-def _carried(stops: Array, moves: sparse.csr_array) -> Array:
+def _tempered(stops: Array) -> Array:
+    """Take the square root of the spread along each axis: predicting stretches a few, such as popularity."""
+    left, spread, right = np.linalg.svd(stops, full_matrices=False)
+    return np.asarray(left * np.sqrt(spread) @ right)
+
+
+def _carried(stops: Array, moves: sparse.csr_array, xy: Array) -> Array:
     """The mean vector at the other end of each stop's moves, measured from the city's mean."""
     traffic = degrees(moves)
     if not traffic.any():
-        return np.zeros_like(stops)
+        return stops
     centred = stops - traffic @ stops / traffic.sum()
     prior = QUIET_STOP * traffic[traffic > 0].mean()
-    return np.asarray((moves @ centred + moves.T @ centred) / (traffic + prior)[:, None])
+    carried = (moves @ centred + moves.T @ centred) / (traffic + prior)[:, None]
+    return lean_on_neighbours(carried, traffic, xy, NEIGHBOURS_WEIGHT)
 
 
 def _pooled_cards(extractor: GraphExtractor, usage: Usage) -> Iterator[tuple[slice, sparse.csr_array, Array]]:
@@ -74,7 +82,7 @@ def _pooled_cards(extractor: GraphExtractor, usage: Usage) -> Iterator[tuple[sli
         card = np.repeat(np.arange(visits.shape[0]), np.diff(visits.indptr))
         order = np.argsort(card * len(area_rank) + area_rank[visits.indices])
         edges = card, visits.indices[order].astype(np.int64), visits.data[order]
-        origin, stop = torch.as_tensor(usage.last_move[rows], device=device).long().T
+        origin, stop = torch.as_tensor(usage.last_trip[rows], device=device).long().T
         with torch.no_grad():
             pooled = extractor.pool(*(torch.as_tensor(column, device=device) for column in edges))
             cards = extractor.visit(pooled, origin, stop).cpu().numpy()
@@ -84,8 +92,8 @@ def _pooled_cards(extractor: GraphExtractor, usage: Usage) -> Iterator[tuple[sli
 def _last_state(extractor: PaperExtractor, usage: Usage) -> Array:
     """The stop table after eq. 7, 9 and 10 have run to the letter over the period's visits in time order."""
     latest = np.zeros((4, 0), np.int64)
-    for trips, _ in period_chunks(usage.dataset, usage.period, usage.selected):
-        visits = Visits.of(trips, inferred=True)
+    for chunk in period_chunks(usage.dataset, usage.period, usage.selected):
+        visits = Visits.of(chunk.trips, inferred=True)
         origin = np.where(run_starts(visits.card), visits.stop, np.roll(visits.stop, 1))
         latest = np.hstack([latest, [visits.time, visits.card, origin, visits.stop]])
         latest = latest[:, np.argsort(latest[0], kind="stable")[-LITERAL_VISITS:]]

@@ -22,9 +22,9 @@ def controls(sample: Sample, stops: Array, ours: dict[str, Array], max_links: in
         "kmeans_coordinates": kmeans(usage.dataset.stops.xy[stops], np.ones(stops.sum()), n_types, seed),
         "kmeans_profiles": kmeans_on_profiles(sample, stops, n_roles, seed),
     }
-    if usage.move_trips.nnz <= max_links:
-        found["louvain_trips"] = louvain(between(usage.move_trips, stops), seed)
-        found["louvain_cards"] = louvain(between(usage.move_cards, stops), seed)
+    if usage.moves.trips.nnz <= max_links:
+        found["louvain_trips"] = louvain(between(usage.moves.trips, stops), seed)
+        found["louvain_cards"] = louvain(between(usage.moves.cards, stops), seed)
     return {method: for_all_stops(labels, stops) for method, labels in found.items()}
 
 

@@ -8,9 +8,10 @@ from umsd.agents.extractor import GraphExtractor
 from umsd.agents.settings import AGENTS, AgentSettings
 from umsd.evaluation.structure.autoencoders import graph_encoder, joint_embedding
 from umsd.evaluation.structure.baselines import between, combo, controls, for_all_stops
-from umsd.evaluation.structure.grouping import find_roles, find_types
 from umsd.evaluation.structure.halving import Halving, Scoreboard
+from umsd.evaluation.structure.mobility_types import find_types
 from umsd.evaluation.structure.result import ScoreTable
+from umsd.evaluation.structure.roles import find_roles
 from umsd.evaluation.structure.sample import Cards, Sample, look_up
 from umsd.evaluation.structure.settings import DiscoverySettings
 from umsd.training.embeddings import stop_embeddings
@@ -87,7 +88,7 @@ class _Methods:
         units["roles"] = find_roles(sample, self.seed)
         found = {name: look_up(labels, sample.stop_unit) for name, labels in units.items()}
 
-        flows = between(sample.usage.move_trips, stops)
+        flows = between(sample.usage.moves.trips, stops)
         others = {"joint_embedding": joint_embedding(flows, sample, stops, self.seed)}
         if stops.sum() <= MAX_GRAPH_ENCODER_STOPS:
             others["graph_encoder"] = graph_encoder(flows, self.seed)

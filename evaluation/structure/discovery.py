@@ -7,10 +7,11 @@ import numpy as np
 
 from umsd.agents.extractor import GraphExtractor
 from umsd.evaluation.structure.baselines import controls
-from umsd.evaluation.structure.grouping import find_roles, find_types, unit_embeddings
 from umsd.evaluation.structure.halving import MIN_STOPS, Halving, Scoreboard
 from umsd.evaluation.structure.matching import confidence, renumber
+from umsd.evaluation.structure.mobility_types import find_types, unit_embeddings
 from umsd.evaluation.structure.result import Grouping, PeriodStructure, ScoreTable, Structure
+from umsd.evaluation.structure.roles import find_roles
 from umsd.evaluation.structure.sample import Cards, Sample, look_up
 from umsd.evaluation.structure.settings import DiscoverySettings
 from umsd.training.embeddings import stop_embeddings

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from umsd.evaluation.structure.grouping import find_types
 from umsd.evaluation.structure.halving import Halving, Scoreboard
+from umsd.evaluation.structure.mobility_types import find_types
 from umsd.evaluation.structure.result import MethodScore
 from umsd.evaluation.structure.sample import ALWAYS, Cards, look_up
 from umsd_env.areas import Areas, build_areas

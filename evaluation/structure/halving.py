@@ -65,9 +65,9 @@ class Halving:
             scores.append(
                 {
                     "groups": len(np.unique(found[self.stops])),
-                    "modularity": modularity(fitted.usage.move_trips, found),
-                    "unweighted_modularity": modularity(fitted.usage.move_trips.sign(), found),
-                    "held_out_modularity": modularity(other.usage.move_trips, found),
+                    "modularity": modularity(fitted.usage.moves.trips, found),
+                    "unweighted_modularity": modularity(fitted.usage.moves.trips.sign(), found),
+                    "held_out_modularity": modularity(other.usage.moves.trips, found),
                     "stability": agreement,
                     "profile_variance": variance_explained(shares(other.usage.hourly), profiled),
                 }
@@ -76,7 +76,7 @@ class Halving:
 
     def role_evidence(self, labels: list[Array]) -> float:
         """The mean of `profile_evidence` over the two halves."""
-        first, second = (shares(half.usage.hourly_damped) for half in self.halves)
+        first, second = (half.usage.activity for half in self.halves)
         one, other = (np.where(self.stops, found, NONE) for found in labels)
         return (profile_evidence(first, second, one) + profile_evidence(second, first, other)) / 2
 

@@ -13,7 +13,7 @@ from umsd.evaluation.structure.scores import membership
 from umsd_env.arrays import Array
 
 MIN_GROUPS, MAX_GROUPS = 3, 12
-RESTARTS = 10
+RESTARTS = 15
 PATIENCE = 3
 """The search for the number of groups ends when this many larger numbers in a row score worse than the best."""
 

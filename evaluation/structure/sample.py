@@ -1,18 +1,20 @@
 """One set of cards in one period, laid over the areas."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numpy as np
 from scipy import sparse
 
 from umsd.evaluation.structure.scores import membership
-from umsd.training.usage import Usage
+from umsd.training.usage import Moves, Usage, period_chunks
 from umsd_env.areas import Areas, merge_sparse
 from umsd_env.arrays import Array
 from umsd_env.data import NONE, Dataset, Period
 
 ALWAYS = Period("always")
+OWN_STOP_WEIGHT = 300
+"""A stop says far more about the area that it stands in than about the others that it serves."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +32,8 @@ class Cards:
     @cached_property
     def all_moves(self) -> sparse.csr_array:
         """Their damped moves at any time."""
-        return Usage.count(self.dataset, ALWAYS, self.selected).move_damped
+        chunks = period_chunks(self.dataset, ALWAYS, self.selected)
+        return reduce(Moves.plus, chunks, Moves.none(len(self.dataset.stops))).damped
 
     def during(self, period: Period, areas: Areas, min_cards: int) -> "Sample":
         usage = Usage.count(self.dataset, period, self.selected)
@@ -63,6 +66,11 @@ class Sample:
         """Units by stops: 1 where the stop serves the unit, and `own_weight` more where it stands in it."""
         serving = (membership(self.unit) @ self.areas.serving).sign()
         return serving + own_weight * membership(self.stop_unit, self.n_units)
+
+    def shared_out(self, amounts: Array) -> Array:
+        """Each unit's part of an amount per stop. Nearly all of it goes to the unit that the stop stands in."""
+        blend = self.blend(OWN_STOP_WEIGHT)
+        return np.asarray(blend @ (amounts / np.maximum(blend.sum(axis=0), 1)))
 
     def without_small_groups(self, labels: Array, points: Array) -> Array:
         """Move the units of any group whose stops saw too few cards to the group whose centre is nearest."""

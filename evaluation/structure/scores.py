@@ -3,6 +3,7 @@
 import numpy as np
 from scipy import sparse
 from sklearn.metrics import adjusted_mutual_info_score
+from sklearn.preprocessing import normalize
 
 from umsd_env.arrays import Array
 from umsd_env.data import NONE
@@ -32,24 +33,29 @@ def stability(first: Array, second: Array) -> float:
     return float(adjusted_mutual_info_score(first[both], second[both]))
 
 
-def variance_explained(profiles: Array, labels: Array) -> float:
-    """The share of the variance among the stops' profiles that lies between the groups. NaN without variance."""
+def variance_explained(profiles: Array, labels: Array, weight: Array | None = None) -> float:
+    """The share of the variance among the profiles that lies between the groups. NaN without variance."""
     kept = labels != NONE
     if not kept.any():
         return np.nan
-    centred = profiles[kept] - profiles[kept].mean(axis=0)
-    groups = membership(labels[kept])
-    between = (((groups @ centred) ** 2).sum(axis=1) / np.maximum(groups.sum(axis=1), 1)).sum()
-    total = (centred**2).sum()
+    weight = np.ones(kept.sum()) if weight is None else weight[kept]
+    centred = profiles[kept] - np.average(profiles[kept], axis=0, weights=weight)
+    groups = membership(np.unique(labels[kept], return_inverse=True)[1]) * weight
+    between = (((groups @ centred) ** 2).sum(axis=1) / groups.sum(axis=1)).sum()
+    total = weight @ np.vecdot(centred, centred)
     return float(between / total) if total > 1e-12 else np.nan
 
 
 def profile_evidence(fitted: Array, held_out: Array, labels: Array) -> float:
-    """A t statistic: do the stops' held-out profiles lean the way that their group's fitted profiles do?"""
-    kept = labels != NONE
+    """A t statistic: do the stops' held-out counts stray from the city's profile as their group's fitted ones do?"""
+    kept = (labels != NONE) & fitted.any(axis=1) & held_out.any(axis=1)
     if kept.sum() < 3:
         return 0.0
-    groups = membership(labels[kept])
-    leaning = groups @ (fitted[kept] - fitted[kept].mean(axis=0)) / np.maximum(groups.sum(axis=1), 1)[:, None]
-    agreement = np.vecdot(leaning[labels[kept]], held_out[kept] - held_out[kept].mean(axis=0))
-    return float(agreement.mean() / (agreement.std(ddof=1) / np.sqrt(len(agreement)) + 1e-12))
+
+    def excess(counts: Array) -> Array:
+        total = counts.sum(axis=1, keepdims=True)
+        return np.asarray((counts - total * counts.sum(axis=0) / total.sum()) / np.sqrt(total))
+
+    leaning = normalize(membership(labels[kept]) @ excess(fitted[kept]))
+    agreement = np.vecdot(leaning[labels[kept]], excess(held_out[kept]))
+    return float(agreement.mean() / (agreement.std(ddof=1) / np.sqrt(len(agreement)) + 1e-9))
