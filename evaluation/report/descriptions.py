@@ -7,7 +7,6 @@ import numpy as np
 
 from umsd.evaluation.report.formats import percent, words
 from umsd.evaluation.report.measures import MEASURES
-from umsd.evaluation.report.statistics.counters import per_hour
 from umsd.evaluation.report.statistics.findings import Finding, Group
 from umsd.evaluation.report.statistics.places import UNSURE
 from umsd.evaluation.report.statistics.travel import Travel
@@ -21,6 +20,7 @@ DAY_PARTS = {
     "in the early evening": np.arange(16, 20),
     "at night": np.arange(20, 29) % 24,
 }
+ENDS = ("boarding", "alighting")
 COMPASS = ("east", "north-east", "north", "north-west", "west", "south-west", "south", "south-east")
 NOTABLE, STRONG = 1.25, 2.5
 """The ratios from which a difference is worth a sentence, and from which it is called strong."""
@@ -58,7 +58,7 @@ def _draft(finding: Finding, group: Group) -> tuple[list[str], list[str]]:
     position = _position(finding, group)
     if not (travel := group.travel):
         return [position], [f"Fewer than {MIN_CARDS} cards use the stops inside it, so its travel is not described."]
-    rhythms = [trait for trait in (_tide(travel), _busy_time(finding, travel)) if trait]
+    rhythms = [trait for trait in (_tide(finding, travel), _busy_time(finding, travel)) if trait]
     rhythms = rhythms or [("average day", "Its day is close to the city's average.")]
     habits, rhythm_sentences = (list(part) for part in zip(*rhythms, strict=True))
     sentences: list[str | None]
@@ -91,30 +91,36 @@ def _compass(step: Array) -> str:
     return COMPASS[round(math.atan2(step[1], step[0]) / (math.pi / 4)) % len(COMPASS)]
 
 
-def _tide(travel: Travel) -> tuple[str, str] | None:
-    """Whether the morning empties or fills the group, and whether the evening undoes that."""
-    boardings, alightings = per_hour(travel.boardings), per_hour(travel.alightings)
-    leaving, coming = boardings[MORNING].sum(), alightings[MORNING].sum()
-    if not travel.boardings or not travel.alightings or leaving + coming < MIN_EVENTS:
+def _tide(finding: Finding, travel: Travel) -> tuple[str, str] | None:
+    """Whether people mostly board here or alight: all day, or in the morning with the evening undoing it."""
+    if not travel.boardings or not travel.alightings:
         return None
-    ratio = max(leaving, coming) / max(min(leaving, coming), 1)
+    all_boardings, all_alightings = finding.per_hour.sum(axis=1)
+    missing = all_boardings / all_alightings  # else every group would seem to empty where alightings go unrecorded
+    visits = travel.per_hour * [[1], [missing]]
+    allowing = " (allowing for unrecorded alightings)" if missing > 1.05 else ""
+    more, ratio = _imbalance(visits)
+    if ratio >= STRONG:
+        return f"mostly {ENDS[more]}s", f"It has {ratio:.1f} {ENDS[more]}s for each {ENDS[1 - more]}{allowing}."
+    more, ratio = _imbalance(visits[:, MORNING])
     if ratio < NOTABLE:
         return None
-    empties = leaving > coming
-    more, fewer, name, reading = (
-        ("boardings", "alighting", "morning departures", "homes")
-        if empties
-        else ("alightings", "boarding", "morning arrivals", "workplaces and schools")
-    )
-    sentence = f"From 05:00 to 11:00 it has {ratio:.1f} {more} for each {fewer}"
-    if (alightings[LATER].sum() > boardings[LATER].sum()) == empties:
-        sentence += f", and the evening reverses that: typical of {reading}"
-    return f"heavy {name}" if ratio >= STRONG else name, f"{sentence}."
+    sentence = f"From 05:00 to 11:00 it has {ratio:.1f} {ENDS[more]}s for each {ENDS[1 - more]}{allowing}"
+    if visits[:, LATER].sum(axis=1).argmax() != more:
+        draw = "places for a day out" if finding.found.period.days == "weekend" else "workplaces and schools"
+        sentence += f", and the evening reverses that: typical of {draw if more else 'homes'}"
+    return f"{'heavy ' if ratio >= STRONG else ''}morning {'arrivals' if more else 'departures'}", f"{sentence}."
+
+
+def _imbalance(visits: Array) -> tuple[int, float]:
+    """Which of `ENDS` has more of these visits, and by what ratio. Too few visits count as balanced."""
+    totals = visits.sum(axis=1)
+    return int(totals.argmax()), totals.max() / max(totals.min(), 1) if totals.sum() >= MIN_EVENTS else 1
 
 
 def _busy_time(finding: Finding, travel: Travel) -> tuple[str, str] | None:
     """The part of the day that takes a clearly larger share of the visits here than overall."""
-    own, city = per_hour(travel.boardings + travel.alightings), finding.visits_per_hour
+    own, city = travel.per_hour.sum(axis=0), finding.per_hour.sum(axis=0)
     shares = {
         part: (own[hours].sum() / own.sum(), city[hours].sum() / city.sum())
         for part, hours in DAY_PARTS.items()

@@ -29,7 +29,10 @@ def report_on(tmp_path_factory):
             "prediction": {
                 name: score(rival(dataset), dataset, max_targets=300).summary() for name, rival in rivals.items()
             },
-            "training": {"cards": 123, "curve": [{"steps": n, "precision": n / 10, "cards": 50} for n in (1, 2, 4)]},
+            "training": {
+                "cards": 123,
+                "curve": [{"steps": n, "precision": n / 10, "cards": dataset.n_cards} for n in (1, 2, 4)],
+            },
         }
         page = write_report(out, dataset, areas, structure, metrics, {"seed": 0})
         write_exports(out, dataset, areas, structure)

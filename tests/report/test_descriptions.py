@@ -43,6 +43,15 @@ def test_roles_are_named_for_how_they_are_used(contents):
     assert "typical of workplaces" in jobs.text
 
 
+def test_unrecorded_alightings_are_not_read_as_departures(tmp_path):
+    trips = commuter_trips(days=3, noise=1)
+    trips.loc[trips.index % 3 > 0, ["alight_stop", "alight_time"]] = None
+    dataset = load_dataset(write_dataset(tmp_path, trips, grid_stops(24)))
+    areas = build_areas(dataset)
+    contents = gather(dataset, areas, toy_structure(dataset, areas, n_groups=2, periods=DEFAULT_PERIODS[:1]), {})
+    assert not any("boarding" in description.text for description in west_then_east(contents, "type"))
+
+
 @pytest.mark.parametrize(("stability", "title"), [(0.8, "2 mobility types"), (0.3, "2 tentative mobility types")])
 def test_the_headline_hedges_an_unstable_result(contents, stability, title):
     found = contents.structure["weekday"]

@@ -71,6 +71,17 @@ def test_the_switches_change_the_map_the_hover_and_the_cards(open_page, odd_repo
     expect(page.locator(".leaflet-control-scale-line")).to_have_text(("500 m",))
 
 
+def test_the_legend_singles_out_a_group_and_goes_to_it(open_page, odd_report):
+    page = open_page(odd_report)
+    zoom = page.evaluate("cityMap.map.getZoom()")
+    page.locator("[data-group='1']:visible").hover()
+    assert painted(page) & set(GROUP_COLOURS) == {GROUP_COLOURS[1]}
+    page.locator("[data-group='1']:visible").click()
+    page.locator(".leaflet-zoom-anim").wait_for(state="detached")
+    page.get_by_title("Show the whole city").click()
+    assert page.evaluate("cityMap.map.getZoom()") == pytest.approx(zoom)
+
+
 def test_names_that_look_like_code_stay_text(open_page, odd_report):
     page = open_page(odd_report)
     expect(point_at(page, odd_report.dataset.stops.xy[8])).to_contain_text(odd_report.odd_text)

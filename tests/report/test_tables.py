@@ -109,6 +109,16 @@ def test_measures(published):
             assert row.cards == own.card_id.nunique() >= MIN_CARDS
 
 
+def test_times_rounded_to_the_hour_give_no_travel_time(tmp_path):
+    trips = commuter_trips(days=2)
+    trips = trips.assign(board_time=trips.board_time.dt.floor("h"), alight_time=trips.alight_time.dt.floor("h"))
+    dataset = load_dataset(write_dataset(tmp_path, trips, grid_stops(24)))
+    areas = build_areas(dataset)
+    travel = gather(dataset, areas, toy_structure(dataset, areas), {}).findings.all[0].groups[0].travel
+    assert travel.travel_minutes is None
+    assert travel.stay_minutes.value == pytest.approx(600)
+
+
 def test_changes_count_every_area_with_a_group_in_both_periods(published):
     _, contents, tables = published
     rows = tables["changes"].query("grouping == 'role' and from_period == 'morning_peak'")

@@ -14,6 +14,11 @@ class CityMap {
       attributionControl: false,
     });
     this.fit();
+    const reset = Object.assign(element("a", "", "⌂"), { href: "#", title: "Show the whole city", role: "button" });
+    L.DomEvent.on(this.map.zoomControl.getContainer().appendChild(reset), "click dblclick", (event) => {
+      L.DomEvent.stop(event);
+      this.fit();
+    });
     L.control.scale({ imperial: false, maxWidth: 140 }).addTo(this.map);
     this.painter = new Painter(city, this.map);
     this.landmarks = L.layerGroup().addTo(this.map);
@@ -45,6 +50,14 @@ class CityMap {
       L.marker(toLatLng(group.anchor), { icon, interactive: false, keyboard: false }).addTo(this.landmarks);
     }
     this.hideCrowdedNames();
+  }
+
+  goToGroup(number) {
+    const { area } = this.city.periods[this.period][this.kind], bounds = L.latLngBounds([]);
+    this.city.shapes.forEach(({ west, south, east, north }, index) => {
+      if (area[index] === number) bounds.extend([south, west]).extend([north, east]);
+    });
+    this.map.fitBounds(bounds, { padding: [30, 30] });
   }
 
   /** Hide each stop name that would cover a badge or an earlier name. */

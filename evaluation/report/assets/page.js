@@ -23,6 +23,7 @@ each("[data-set-period]", (button) => (button.onclick = () => update({ period: b
 each("[data-layer]", (box) => (box.onchange = () => update({ layers: { ...state.layers, [box.dataset.layer]: box.checked } })));
 each("[data-group]", (button) => {
   button.onmouseenter = button.onfocus = () => update({ focus: Number(button.dataset.group) });
+  button.onclick = () => cityMap.goToGroup(Number(button.dataset.group));
   button.onmouseleave = button.onblur = () => update({ focus: null });
 });
 for (const event of ["beforeprint", "afterprint"]) {

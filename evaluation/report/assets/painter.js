@@ -1,7 +1,8 @@
 /** Paints the city on one canvas. A Leaflet layer for each of thousands of areas would make the map stutter. */
 class Painter {
-  static OUTLINED_AREAS = 2500;
+  static OUTLINE_PIXELS = 9;
   static DOTTED_STOPS = 1500;
+  static RINGED_STATIONS = 200;
   static AREAS_PER_PATH = 200;
 
   constructor(city, map) {
@@ -13,6 +14,7 @@ class Painter {
     this.renderer = new Renderer({ pane: "city", padding: 0.25 }).addTo(map);
     this.context = pane.firstChild.getContext("2d");
     this.hatch = this.makeHatch();
+    this.usualWidth = city.shapes.reduce((sum, shape) => sum + shape.east - shape.west, 0) / city.shapes.length;
   }
 
   makeHatch() {
@@ -29,7 +31,7 @@ class Painter {
     if (!state) return;
     const { map, context } = this;
     const view = map.getBounds().pad(this.renderer.options.padding), origin = map.getPixelOrigin();
-    const scale = map.options.crs.scale(map.getZoom());
+    const scale = (this.scale = map.options.crs.scale(map.getZoom()));
     this.x = (east) => east * scale - origin.x;
     this.y = (north) => -north * scale - origin.y;
     context.save();
@@ -59,7 +61,7 @@ class Painter {
       const unsure = visible.filter((area) => grouping.area[area] >= 0 && grouping.confidence[area] <= city.style.unsure);
       this.trace(unsure, () => context.fill());
     }
-    if (visible.length <= Painter.OUTLINED_AREAS) {
+    if (this.scale * this.usualWidth >= Painter.OUTLINE_PIXELS) {
       this.pen("#fff", 0.5, 0.3);
       this.trace(visible, () => context.stroke());
     }
@@ -90,9 +92,10 @@ class Painter {
     }
     if (!layers.stops) return;
     const stops = [...city.stops.xy.keys()].filter((stop) => view.contains(toLatLng(city.stops.xy[stop])));
+    const ringed = stops.filter((stop) => city.stops.rail[stop]).length <= Painter.RINGED_STATIONS;
     this.pen(ink, 1.2, 1);
     for (const stop of stops) {
-      const station = city.stops.rail[stop], [east, north] = city.stops.xy[stop];
+      const station = ringed && city.stops.rail[stop], [east, north] = city.stops.xy[stop];
       if (!station && stops.length > Painter.DOTTED_STOPS) continue;
       context.beginPath();
       context.arc(this.x(east), this.y(north), station ? 2.6 : stops.length > 300 ? 1.2 : 1.9, 0, 2 * Math.PI);

@@ -40,14 +40,6 @@ class Median:
     cards: int
 
 
-def per_hour(bins: tuple[HourBin, ...]) -> Array:
-    """The visits in each hour of the clock, with those of a longer bin spread evenly."""
-    visits = np.zeros(HOURS)
-    for found in bins:
-        visits[np.arange(found.start_hour, found.start_hour + found.hours) % HOURS] += found.visits / found.hours
-    return visits
-
-
 class HourCounter:
     """Visits by group and hour of the clock."""
 

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from umsd.evaluation.report.formats import words
-from umsd.evaluation.report.statistics.counters import DAY_HOURS, Flow, per_hour
+from umsd.evaluation.report.statistics.counters import DAY_HOURS, Flow
 from umsd.evaluation.report.statistics.places import Geography, Place
 from umsd.evaluation.report.statistics.travel import Travel, count_travel
 from umsd.evaluation.structure.result import Grouping, PeriodStructure, Structure
@@ -72,16 +72,15 @@ class Finding:
         return sum(travel.visits for travel in self.travels.values())
 
     @cached_property
-    def visits_per_hour(self) -> Array:
-        return sum(
-            (per_hour(travel.boardings + travel.alightings) for travel in self.travels.values()), np.zeros(HOURS)
-        )
+    def per_hour(self) -> Array:
+        """The sum of the groups' `Travel.per_hour`."""
+        return sum((travel.per_hour for travel in self.travels.values()), np.zeros((2, HOURS)))
 
     @cached_property
     def hourly_shares(self) -> dict[int, Array]:
         """Each group's boardings and alightings over `DAY_HOURS`, as shares of whichever of the two are more."""
-        visits = {n: np.stack([per_hour(t.boardings), per_hour(t.alightings)]) for n, t in self.travels.items()}
-        return {n: both[:, DAY_HOURS] / both.sum(axis=1).max() for n, both in visits.items() if both.any()}
+        visits = {number: travel.per_hour[:, DAY_HOURS] for number, travel in self.travels.items()}
+        return {number: both / both.sum(axis=1).max() for number, both in visits.items() if both.any()}
 
     @property
     def hourly_top(self) -> float:

@@ -1,6 +1,7 @@
 """How the groups of one period are travelled: visits, hourly profiles, times, distances and flows."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -14,9 +15,11 @@ from umsd.evaluation.report.statistics.counters import (
 )
 from umsd.evaluation.report.statistics.privacy import Tally
 from umsd.evaluation.structure.result import Grouping
-from umsd.training.usage import TRANSFER_HOURS, period_chunks
+from umsd.training.usage import HOURS, TRANSFER_HOURS, period_chunks
 from umsd_env.arrays import Array
-from umsd_env.data import MIN_CARDS, NONE, Dataset, Period
+from umsd_env.data import MIN_CARDS, NONE, Dataset, Period, Trips
+
+COARSE_SECONDS = 15 * 60
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,15 @@ class Travel:
     trip_km: Median | None
     stay_minutes: Median | None
 
+    @cached_property
+    def per_hour(self) -> Array:
+        """Boardings, then alightings, in each hour of the clock, with those of a longer bin spread evenly."""
+        visits = np.zeros((2, HOURS))
+        for row, bins in zip(visits, (self.boardings, self.alightings), strict=True):
+            for found in bins:
+                row[(found.start_hour + np.arange(found.hours)) % HOURS] = found.visits / found.hours
+        return visits
+
 
 @dataclass(frozen=True, eq=False)
 class GroupingTravel:
@@ -45,6 +57,7 @@ def count_travel(dataset: Dataset, period: Period, groupings: list[Grouping]) ->
     """Each stop's visits in the period, and each grouping's travel, from one pass over the trips."""
     at_stops = Tally(len(dataset.stops))
     counters = [_Counters(grouping) for grouping in groupings]
+    fine_clock = _has_fine_clock(dataset.trips)
     for chunk in period_chunks(dataset, replace(period, start=0, end=24)):
         on_days = chunk.trips
         inside = period.contains(dataset, on_days.board_time)
@@ -52,7 +65,7 @@ def count_travel(dataset: Dataset, period: Period, groupings: list[Grouping]) ->
         at_stops.add(np.append(trips.board_stop, trips.alight_stop), np.tile(trips.card, 2))
         timed = trips.alight_time != NONE
         stay = np.where(timed & (after >= TRANSFER_HOURS) & np.isfinite(after), 60 * after, np.nan)
-        minutes = np.where(timed & ~trips.inferred, (trips.alight_time - trips.board_time) / 60, np.nan)
+        minutes = np.where(timed & ~trips.inferred & fine_clock, (trips.alight_time - trips.board_time) / 60, np.nan)
         km = np.where(trips.alight_stop != NONE, dataset.stops.km(trips.board_stop, trips.alight_stop), np.nan)
         for counter in counters:
             group = counter.stop_group
@@ -64,6 +77,11 @@ def count_travel(dataset: Dataset, period: Period, groupings: list[Grouping]) ->
             counter.trip_km.add(origin, trips.card, km)
             counter.stay_minutes.add(group[trips.alight_stop], trips.card, stay)
     return at_stops.events, [counter.result(at_stops) for counter in counters]
+
+
+def _has_fine_clock(trips: Trips) -> bool:
+    """Some operators round their times to the hour, and then a ride seems to take no time or a whole hour."""
+    return any((times.clip(0) % COARSE_SECONDS).any() for times in (trips.board_time, trips.alight_time))
 
 
 class _Counters:
