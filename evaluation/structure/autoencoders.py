@@ -1,5 +1,6 @@
 """The two learned baselines that the paper compares with, built from their authors' descriptions."""
 
+import math
 from collections.abc import Callable, Iterable
 
 import numpy as np
@@ -11,16 +12,16 @@ from sklearn.preprocessing import normalize
 from torch import Tensor, nn
 from torch.nn import functional
 
-from umsd.evaluation.structure.kmeans import MAX_GROUPS, MIN_GROUPS, best_kmeans, kmeans
+from umsd.evaluation.structure.kmeans import MAX_GROUPS, MIN_GROUPS, best_kmeans, kmeans, principal_components
 from umsd.evaluation.structure.sample import Sample
 from umsd.evaluation.structure.scores import membership, modularity
 from umsd_env.arrays import Array
 from umsd_env.data.pois import load_pois
 
-STEPS, BATCH, LEARNING_RATE = 200, 256, 0.01
-LAYERS, SPARSITY, SPARSITY_WEIGHT = (64, 16), 0.1, 0.01
+BATCH, LEARNING_RATE, MAX_STEPS = 256, 0.01, 1000
+LAYERS, LAYER_EPOCHS, SPARSITY, SPARSITY_WEIGHT = (32, 8), 200, 0.1, 0.01
 POI_RADIUS_M = 400
-SIMILAR_STOPS, JOINT_DIMENSIONS, FLOW_SHARE = 10, 16, 0.8
+JOINT_DIMENSIONS, JOINT_EPOCHS, SIMILAR_STOPS, FLOW_SHARE = 8, 60, 15, 0.9
 GAP_REFERENCES = 3
 
 
@@ -63,7 +64,7 @@ def joint_embedding(flows: sparse.csr_array, sample: Sample, stops: Array, seed:
             logits = torch.cat([codes[near].prod(0).sum(1), -codes[far].prod(0).sum(1)])
             return -functional.logsigmoid(logits).mean()
 
-        _minimise(loss, [*first.parameters(), *second.parameters()])
+        _minimise(loss, [*first.parameters(), *second.parameters()], JOINT_EPOCHS, size)
     return _by_gap_statistic(normalize(encode().detach().numpy()), seed)
 
 
@@ -84,14 +85,14 @@ def _sparse_code(inputs: Tensor, width: int) -> Tensor:
         busy = functional.binary_cross_entropy(codes.mean(0), torch.full((width,), SPARSITY))  # the KL term
         return (decoder(codes) - batch).square().sum(1).mean() + SPARSITY_WEIGHT * busy
 
-    _minimise(loss, [*encoder.parameters(), *decoder.parameters()])
+    _minimise(loss, [*encoder.parameters(), *decoder.parameters()], LAYER_EPOCHS, len(inputs))
     codes: Tensor = encoder(inputs).detach()
     return codes
 
 
-def _minimise(loss: Callable[[], Tensor], parameters: Iterable[Tensor]) -> None:
+def _minimise(loss: Callable[[], Tensor], parameters: Iterable[Tensor], epochs: int, n_stops: int) -> None:
     optimizer = torch.optim.Adam(parameters, lr=LEARNING_RATE, fused=True)
-    for _ in range(STEPS):
+    for _ in range(min(epochs * math.ceil(n_stops / BATCH), MAX_STEPS)):
         optimizer.zero_grad()
         loss().backward()
         optimizer.step()
@@ -115,6 +116,7 @@ def _alike(rows: Array | sparse.csr_array) -> sparse.csr_array:
 def _by_gap_statistic(points: Array, seed: int) -> Array:
     """The fewest groups whose gap is within a standard error of the next (Tibshirani et al., 2001)."""
     rng, weight = np.random.default_rng(seed), np.ones(len(points))
+    points = principal_components(points, weight, points.shape[1])  # so that the reference box fits them
     references = rng.uniform(points.min(axis=0), points.max(axis=0), (GAP_REFERENCES, *points.shape))
 
     def grouped(rows: Array, count: int) -> tuple[Array, float]:

@@ -49,15 +49,10 @@ def compare(
     settings = settings or DiscoverySettings()
     if not find_spec("pycombo"):
         console().print("Combo is left out. To include it, run in the umsd checkout: pip install '.[combo]'")
-    rivals = {
-        "no_anisotropy": replace(agent_settings, anisotropy=False),
-        "paper": replace(AGENTS["paper"], max_steps=min(AGENTS["paper"].max_steps, agent_settings.max_steps)),
-    }
-    agents = {"types": agent_settings} | {name: rivals[name] for name in trained_rivals}
     boards = {period.name: Scoreboard("refitted") for period in settings.periods}
     for halving_seed in track(range(seed, seed + halvings), "Comparing methods"):
         halves = Cards.halves(dataset, halving_seed)
-        methods = [_Methods(agents, settings.n_types, halving_seed) for _ in halves]
+        methods = [Methods(agent_settings, trained_rivals, settings.n_types, halving_seed) for _ in halves]
         for period in settings.periods:
             halving = Halving.of(halves, period, areas, settings.min_cards)
             if halving.can_be_scored:
@@ -67,10 +62,11 @@ def compare(
 
 
 @dataclass(eq=False)
-class _Methods:
-    """Every method, for one half of the cards. Its agents are trained when first needed."""
+class Methods:
+    """Every method, for one set of cards. Its agents are trained when first needed."""
 
-    agents: dict[str, AgentSettings]
+    agent_settings: AgentSettings
+    trained_rivals: Collection[str]
     n_types: int | None
     seed: int
     extractors: dict[str, GraphExtractor] = field(default_factory=dict)
@@ -98,8 +94,13 @@ class _Methods:
         return found | controls(sample, stops, found, MAX_LOUVAIN_LINKS, self.seed)
 
     def _train(self, sample: Sample) -> None:
-        assert sample.cards.selected is not None
-        half, areas = sample.cards.dataset.with_cards(sample.cards.selected), sample.areas
-        self.extractors["untrained"] = start_agent(half, seed=self.seed, areas=areas).extractor
-        for name, settings in self.agents.items():
-            self.extractors[name] = train_agent(half, settings, self.seed, areas=areas).extractor
+        cards, ours = sample.cards, self.agent_settings
+        data = cards.dataset if cards.selected is None else cards.dataset.with_cards(cards.selected)
+        agents = {
+            "types": ours,
+            "no_anisotropy": replace(ours, anisotropy=False),
+            "paper": replace(AGENTS["paper"], max_steps=ours.max_steps),
+        }
+        self.extractors["untrained"] = start_agent(data, seed=self.seed, areas=sample.areas).extractor
+        for name in ("types", *self.trained_rivals):
+            self.extractors[name] = train_agent(data, agents[name], self.seed, areas=sample.areas).extractor

@@ -29,7 +29,7 @@ SMALL_TRIPS, SMALL_AREAS = 1_000_000, 1500
 """A city past either size is halved once: its scores vary less, and cost more."""
 QUICK_LINKS = 10_000
 """Louvain joins the controls where the flows have no more links than this."""
-MIN_STABILITY, MIN_MODULARITY, MIN_EVIDENCE = 0.15, 0.03, 3.0
+MIN_STABILITY, MIN_MODULARITY, MIN_EVIDENCE = 0.25, 0.03, 3.0
 """What groups must reach on held-out cards to count as structure."""
 
 

@@ -1,0 +1,28 @@
+import pytest
+from toy_data import commuter_city
+
+from umsd.evaluation.structure import discover
+from umsd.training.train import train_agent
+from umsd_env.areas import build_areas
+from umsd_env.data import load_dataset
+
+
+@pytest.fixture(scope="package")
+def city(tmp_path_factory):
+    """Three communities of 12 neighbouring stops."""
+    return load_dataset(commuter_city(tmp_path_factory.mktemp("structure") / "city", n_stops=36, n_cards=300, days=5))
+
+
+@pytest.fixture(scope="package")
+def areas(city):
+    return build_areas(city)
+
+
+@pytest.fixture(scope="package")
+def agent(city, areas):
+    return train_agent(city, max_steps=4096, areas=areas)
+
+
+@pytest.fixture(scope="package")
+def structure(agent, city, areas):
+    return discover(agent, city, areas)
