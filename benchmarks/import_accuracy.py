@@ -60,7 +60,7 @@ def main(scratch: Path, seed: int) -> None:
         truth.drop(columns=["alight_time", "alight_stop"]).to_csv(scratch / "hidden.csv", index=False)
         import_taps(scratch / "hidden.csv", scratch / "real", format="trips", stops=real / "stops.csv", key=key)
         scores["hwaseong, no network"] = compare(truth, scratch / "real") | {"stops to find": 0, "right stop": None}
-    print(pd.DataFrame.from_dict(scores, orient="index").to_string(float_format="{:.1%}".format, na_rep="-"))
+    print(pd.DataFrame.from_dict(scores, orient="index").to_string(float_format="{:.2%}".format, na_rep="-"))
 
 
 if __name__ == "__main__":

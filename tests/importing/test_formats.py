@@ -33,6 +33,12 @@ def test_a_fault_in_a_mapping_gets_a_message(importer, text, message):
         read_mapping(importer.write("map.toml", text))
 
 
+def test_an_alias_mends_a_name_that_matches_nothing(importer):
+    mapping = importer.write("map.toml", TAPS + 'stop = "stop_id"\n[aliases]\n"Old Town" = "Stop a2"')
+    importer(["c,08:00,,OLD TOWN"], mapping=mapping, stops=importer.stops)
+    assert importer.chain("c") == "a2>"
+
+
 def test_gcj02_is_undone():
     """The point is the worked example of the coordtransform library."""
     lat, lon = to_wgs84(np.array([39.91640428150164]), np.array([116.41024449916938]), "GCJ02")

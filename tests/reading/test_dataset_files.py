@@ -108,6 +108,7 @@ def test_the_origin_is_the_monday_before_the_first_service_day(tmp_path):
         ({"stops": changed(STOPS, stop_lat=-34)}, "stop 's2' .* from the city"),
         ({"stops": STOPS.assign(stop_lat=0, stop_lon=0)}, "no real position"),
         ({"stops": STOPS.assign(stop_lat=5e6, stop_lon=4e5)}, "not degrees"),
+        ({"stops": grid_stops(6, lat=-74, lon=40.7)}, "swapped"),
         ({"stops": grid_stops(6, lat=114, lon=22)}, "swapped"),
         ({"stops": grid_stops(6, lat=11, lon=48), "timezone": "Europe/Berlin"}, "swapped"),
         ({"timezone": "Mars/Olympus"}, "Unknown time zone"),

@@ -76,6 +76,16 @@ def test_calendar_dates_add_and_remove_days(read):
     assert [line.name for line in read(calendar=None, calendar_dates=dates).lines] == ["1"]
 
 
+def test_what_is_left_out_is_counted(read):
+    network = read(
+        stops=TABLES["stops.txt"] + "null,,0,0,0,\n",
+        trips=TABLES["trips.txt"].replace("week,west", "WEEK,west") + "r1,never,ghost\n",
+        stop_times=TABLES["stop_times.txt"] + stop_times("orphan", "a0 b0", 1),
+    )
+    assert links_of(network) == links_of(read())
+    assert [note.split()[4:6] for note in network.notes] == [["1", "stops"], ["1", "trips"], ["1", "trips"]]
+
+
 def test_a_nested_folder_with_mac_litter_a_bom_and_empty_files(read, tmp_path):
     path = write_feed(tmp_path / "mac.zip", {"stops.txt": "\ufeff" + TABLES["stops.txt"], "frequencies.txt": ""}, "g/")
     with zipfile.ZipFile(path, "a") as archive:

@@ -72,4 +72,4 @@ def network(
     found = read_network(gtfs, date, encoding)
     write_network(found, out, overwrite)
     counts = f"{len(found.stops):,} stops, {len(found.lines):,} lines, {found.pattern_runs.sum():,} runs"
-    typer.echo(f"{counts} on {found.day}. Wrote {out}.")
+    typer.echo("\n".join([*found.notes, f"{counts} on {found.day}. Wrote {out}."]))

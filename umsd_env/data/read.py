@@ -54,8 +54,7 @@ def read_dataset(trips_file: Path, stops_file: Path, about: Mapping[str, Any]) -
 
 
 def _checked_stops(table: Table) -> Stops:
-    for column in ("stop_lat", "stop_lon"):
-        table.refuse(f"number({column}) ISNULL AND NOT {table.empty}", column, "is not a number")
+    table.require_numbers("stop_lat", "stop_lon")
     stops, rows = read_stops(table)
     stray = np.flatnonzero(~in_city(stops.lat, stops.lon, table))
     if len(stray):

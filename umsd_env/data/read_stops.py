@@ -17,6 +17,8 @@ MAX_STOPS = 200_000
 MAX_LABEL_CHARACTERS = 200
 STRAY_KM = 1000
 """No stop of a city lies this far from the middle of the others."""
+SOUTHMOST, NORTHMOST = -56, 79
+"""The latitudes that towns lie between."""
 STOP_COLUMNS = ("stop_id", "stop_lat", "stop_lon")
 OPTIONAL_STOP_COLUMNS = ("stop_name", "mode")
 
@@ -68,8 +70,8 @@ def refuse_long_labels(table: Table, column: str) -> None:
 def in_city(lat: Array, lon: Array, table: Table, around: Plane | None = None, km: float = STRAY_KM) -> Array:
     """Which points lie within `km` of the city's centre: `around`, else their own middle.
 
-    Raises if latitude and longitude are swapped. The signs are latitudes past 90, and a better fit the other way round
-    to `around` or to the time zone.
+    Raises if latitude and longitude are swapped. The signs are a latitude that has no towns, and a better fit the other
+    way round to `around` or to the time zone.
     """
     given = np.isfinite(lat) & np.isfinite(lon) & ((lat != 0) | (lon != 0))
     if not given.any():
@@ -81,6 +83,9 @@ def in_city(lat: Array, lon: Array, table: Table, around: Plane | None = None, k
     if not swapped and (hint := around or _zone_centre(table.spelling.timezone)):
         as_given, other_way = (np.median(_km_from(hint, a[valid], b[valid])) for a, b in ((lat, lon), (lon, lat)))
         swapped = valid_swapped.any() and as_given > 3 * other_way + 100
+    elif not swapped:
+        lived_in = [SOUTHMOST < np.median(degrees[valid]) < NORTHMOST for degrees in (lat, lon)]
+        swapped = lived_in[1] and not lived_in[0]
     if swapped:
         raise UmsdError(
             f"Latitude and longitude look swapped in {table.name}: it puts the city at latitude "

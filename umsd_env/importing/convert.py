@@ -114,6 +114,7 @@ def _notes(finder: StopFinder, feed: Feed | None, written: TripsFile, inferred: 
     if inferred and not feed:
         notes.append("There is no route network (--gtfs), so an inferred alighting is the card's next boarding stop.")
     if feed and written.trips:
+        notes += feed.network.notes.tolist()
         first, last = (
             np.array([written.first_time, written.last_time], "datetime64[s]").astype("datetime64[D]").tolist()
         )

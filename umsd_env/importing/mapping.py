@@ -22,7 +22,7 @@ STOP_HEADINGS = {"id": "stop_id", "name": "stop_name", "lat": "stop_lat", "lon":
 VEHICLE_HEADINGS = {"vehicle": "vehicle_id", "time": "time", "lat": "lat", "lon": "lon", "stop": "stop_id"}
 VEHICLE_HEADINGS |= {"departure": "departure_time"}
 TEXT_KEYS = ("encoding", "date_format", "timezone", "crs", "mode")
-OTHER_KEYS = ("optional", "missing", "name_suffixes", "taps", "kinds", "modes", "stops", "vehicles", "rules")
+OTHER_KEYS = ("optional", "missing", "name_suffixes", "aliases", "taps", "kinds", "modes", "stops", "vehicles", "rules")
 
 Headings = dict[str, tuple[str, ...]]
 
@@ -65,12 +65,14 @@ class ExportMapping:
     vehicles: Headings
     missing: tuple[str, ...]
     name_suffixes: tuple[str, ...]
+    aliases: dict[str, str]
+    """From a folded stop name in the taps to the id or name that the stop list has."""
     crs: str
     spelling: Spelling
     rules: Rules
 
     def mode_of(self, value: str) -> str:
-        return self.modes.get(fold(value)) or fold(value) or self.mode
+        return fold(self.modes.get(fold(value)) or value or self.mode)
 
 
 def preset_names() -> list[str]:
@@ -94,19 +96,20 @@ def read_mapping(path: Path, **overrides: str | None) -> ExportMapping:
     top = _Section(document | {key: value for key, value in overrides.items() if value}, path.name)
     top.allow((*TEXT_KEYS, *OTHER_KEYS))
     encoding, date_format, timezone, crs, mode = (top.text(key) for key in TEXT_KEYS)
-    taps, kinds, modes = top.section("taps", (*TAP_COLUMNS, "board")), top.section("kinds", KINDS), top.section("modes")
+    taps, kinds = top.section("taps", (*TAP_COLUMNS, "board")), top.section("kinds", KINDS)
     mapping = ExportMapping(
         name=path.stem,
-        taps={name: taps.texts(name) for name in taps.values if name != "board" and taps.texts(name)},
+        taps={name: taps.texts(name) for name in taps.values if name != "board" and any(taps.texts(name))},
         board=taps.section("board", BOARD_COLUMNS).all_texts() if "board" in taps.values else None,
         optional=top.texts("optional"),
         kinds={fold(value): KINDS[kind] for kind, values in kinds.all_texts().items() for value in values},
-        modes={fold(value): fold(modes.text(value) or "") for value in modes.values},
-        mode=fold(mode or ""),
+        modes=top.section("modes").by_folded_key(),
+        mode=mode or "",
         stops=_with_defaults(top.section("stops", STOP_HEADINGS), STOP_HEADINGS),
         vehicles=_with_defaults(top.section("vehicles", VEHICLE_HEADINGS), VEHICLE_HEADINGS),
         missing=top.texts("missing"),
         name_suffixes=top.texts("name_suffixes"),
+        aliases=top.section("aliases").by_folded_key(),
         crs=check_crs(crs or "WGS84"),
         spelling=Spelling(encoding, date_format, timezone, "the mapping file, or with the option of that name"),
         rules=Rules(**top.section("rules", [rule.name for rule in fields(Rules)]).all_numbers()),
@@ -161,6 +164,9 @@ class _Section:
 
     def all_texts(self) -> Headings:
         return {key: self.texts(key) for key in self.values}
+
+    def by_folded_key(self) -> dict[str, str]:
+        return {fold(key): self.text(key) or "" for key in self.values}
 
     def all_numbers(self) -> dict[str, float]:
         for key in self.values:

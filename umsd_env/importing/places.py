@@ -24,6 +24,7 @@ from umsd_env.importing.mapping import STOP_HEADINGS, ExportMapping
 from umsd_env.network import Network
 from umsd_env.network.gtfs import Feed
 from umsd_env.tables import Database, Table, match_names, read_table
+from umsd_env.tables.names import fold
 
 UNKNOWN, UNPLACED, FAR_AWAY, NO_STOP_NEAR, NO_VEHICLE = range(-2, -7, -1)
 """What stands for a stop that could not be found, besides NONE for one that was not given."""
@@ -83,7 +84,8 @@ class Places:
 
     def find(self, labels: Array, mapping: ExportMapping) -> Array:
         """The stop that each label stands for, or why there is none."""
-        found = match_names(labels, self.ids, self.names, suffixes=mapping.name_suffixes)
+        names = [mapping.aliases.get(fold(label), label) for label in labels]
+        found = match_names(names, self.ids, self.names, suffixes=mapping.name_suffixes)
         unmatched = np.where(np.isin(labels, ("", *mapping.missing)), NONE, UNKNOWN)
         return np.where(found == NONE, unmatched, self.meanings[found]).astype(np.int32)
 

@@ -6,10 +6,11 @@ from datetime import date
 import numpy as np
 
 from umsd_env.arrays import Array
+from umsd_env.data.dataset import NONE
 from umsd_env.data.periods import DAY
 from umsd_env.errors import UmsdError
 from umsd_env.network.feed_files import FeedFiles
-from umsd_env.tables import Table, local_seconds
+from umsd_env.tables import Table, local_seconds, match_names
 
 WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 ADDED = 1
@@ -42,6 +43,11 @@ class Calendar:
         first, last = np.array([self._marks.min(), self._marks.max()], "datetime64[D]").tolist()
         return first, last
 
+    @property
+    def listed(self) -> Array:
+        """Whether each service is in the calendar at all."""
+        return np.isin(np.arange(self.n_services), np.append(self.weeks["service"], self.exceptions["service"]))
+
     def running(self, day: int) -> Array:
         """Whether each service runs on this day."""
         weeks, exceptions = self.weeks, self.exceptions
@@ -68,12 +74,13 @@ def _read_rows(
     if name not in files:
         return {column: np.array([], int) for column in ("service", *dates, *numbers)}
     table = files.table(name, ("service_id", *dates, *numbers))
-    known = files.db.store({"id": services.astype(str), "service": np.arange(len(services))})
+    table.require_numbers(*numbers)
+    labels, label = table.labels("service_id")
     columns = [f"{day} AS {column}" for column, day in zip(dates, _days(table, dates), strict=True)]
     columns += [f"number({column}) AS {column}" for column in numbers]
-    return files.db.arrays(
-        f"SELECT service, {', '.join(columns)} FROM {table.view} JOIN {known} ON id = tidy(service_id)"
-    )
+    rows = files.db.arrays(f"SELECT {label} AS service, {', '.join(columns)} FROM {table.view} WHERE NOT {table.empty}")
+    rows["service"] = match_names(labels, services)[rows["service"]]
+    return {column: values[rows["service"] != NONE] for column, values in rows.items()}
 
 
 def _days(table: Table, columns: tuple[str, ...]) -> list[str]:

@@ -18,6 +18,7 @@ class FeedFiles:
     def __init__(self, db: Database, path: Path, encoding: str | None) -> None:
         self.db, self.name = db, path.name
         self.spelling = Spelling(encoding)
+        self.notes: list[str] = []
         if not path.exists():
             raise UmsdError(f"The GTFS feed {path} does not exist.")
         if path.is_dir():
@@ -32,6 +33,11 @@ class FeedFiles:
 
     def table(self, name: str, required: Collection[str], optional: Collection[str] = ()) -> Table:
         return read_table(self.db, self.paths[name], required, optional, self.spelling)
+
+    def note(self, count: int, problem: str) -> None:
+        """Record what is being left out, if anything is."""
+        if count:
+            self.notes.append(f"Left out of {self.name}: {count:,} {problem}.")
 
     def _unpack(self, path: Path, folder: Path) -> dict[str, Path]:
         folder.mkdir()

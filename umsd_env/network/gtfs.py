@@ -16,6 +16,7 @@ from umsd_env.network.feed_files import FeedFiles
 from umsd_env.network.network import Network
 from umsd_env.network.patterns import clock_minutes, read_patterns
 from umsd_env.tables import database, match_names
+from umsd_env.tables.names import fold
 
 MODES = {0: "tram", 1: "metro", 2: "rail", 3: "bus", 4: "ferry", 5: "tram", 6: "lift", 7: "funicular", 11: "bus"}
 MODES |= {12: "monorail", 405: "monorail"}
@@ -67,8 +68,10 @@ def read_feed(path: Path, day: date | str | None = None, every_day: bool = False
         stops, station, usable = _read_stops(files)
         lines = _read_lines(files)
         trips = _read_trips(files, lines["line_ids"])
-        services, service = np.unique(trips["service_id"], return_inverse=True)
+        services, service = np.unique([fold(name) for name in trips["service_id"]], return_inverse=True)
         calendar = Calendar.read(files, services)
+        files.note((~calendar.listed[service]).sum(), "trips whose service_id is in no calendar")
+        trips["runs"] *= calendar.listed[service]
         chosen = np.array("NaT", "datetime64[D]")
         if not every_day:
             number = _choose_day(calendar, day, np.bincount(service, trips["runs"]), files.name)
@@ -77,7 +80,7 @@ def read_feed(path: Path, day: date | str | None = None, every_day: bool = False
         patterns, stop_line = read_patterns(files, stops, trips, some_stops(stops, usable).plane)
     np.maximum.at(stop_line, station, stop_line.copy())
     stops = replace(stops, modes=np.append(lines["line_modes"], "")[stop_line])
-    network = Network(stops, chosen, **lines, **patterns)
+    network = Network(stops, chosen, np.array(files.notes, str), **lines, **patterns)
     stations = some_stops(stops, usable)
     return Feed(path.name, network, station, stations, trips["trip_id"], trips["line"], calendar.span, timezone)
 
@@ -85,7 +88,7 @@ def read_feed(path: Path, day: date | str | None = None, every_day: bool = False
 def _timezone(files: FeedFiles) -> str | None:
     if "agency.txt" not in files:
         return None
-    zones = files.table("agency.txt", ("agency_name",), ("agency_timezone",)).fetch(["agency_timezone"])
+    zones = files.table("agency.txt", (), ("agency_name", "agency_timezone")).fetch(["agency_timezone"])
     return next((zone for zone in zones["agency_timezone"][:1] if zone in available_timezones()), None)
 
 
@@ -101,14 +104,16 @@ def _read_stops(files: FeedFiles) -> tuple[Stops, Array, Array]:
     parent = np.where((parent != NONE) & placed[parent], parent, index)
     station = parent[parent]  # a boarding area's parent is a platform
     stops = replace(stops, lat=np.where(placed, stops.lat, np.nan), lon=np.where(placed, stops.lon, np.nan))
-    return stops, station, placed & (station == index) & ~(columns["location_type"] > 1)
+    is_station = (station == index) & ~(columns["location_type"] > 1)
+    files.note((is_station & ~placed).sum(), "stops with no position in the city")
+    return stops, station, is_station & placed
 
 
 def _read_lines(files: FeedFiles) -> dict[str, Array]:
     """Rail lines come last, so that a stop that both kinds serve counts as rail."""
     names = ("route_short_name", "route_long_name")
     table = files.table("routes.txt", ("route_id", "route_type"), names)
-    table.refuse(f"number(route_type) ISNULL AND NOT {table.empty}", "route_type", "is not a number")
+    table.require_numbers("route_type")
     routes = table.fetch(("route_id", *names), ["route_type"])
     modes = np.array([MODES.get(kind) or EXTENDED_MODES.get(kind // 100, "other") for kind in routes["route_type"]])
     labels = [short or long or own for short, long, own in zip(*(routes[n] for n in (*names, "route_id")), strict=True)]
@@ -127,7 +132,9 @@ def _read_trips(files: FeedFiles, line_ids: Array) -> dict[str, Array]:
         raise UmsdError(f"trips.txt in {files.name} has no trips.")
     trips["line"] = match_names(trips["route_id"], line_ids)
     for trip in np.flatnonzero(trips["line"] == NONE)[:1]:
-        raise table.fault(trips["row"][trip], f"route_id {trips['route_id'][trip]!r} is not once in routes.txt.")
+        raise table.fault(
+            trips["row"][trip], f"route_id {trips['route_id'][trip]!r} is missing from routes.txt, or is there twice."
+        )
     runs = np.zeros(len(trips["row"]) + 1, int)
     if "frequencies.txt" in files:
         table = files.table("frequencies.txt", ("trip_id", "start_time", "end_time", "headway_secs"))

@@ -5,8 +5,6 @@ from dataclasses import asdict, fields
 from datetime import date
 from pathlib import Path
 
-import numpy as np
-
 from umsd_env.arrays import Array
 from umsd_env.data.dataset import Dataset, Stops
 from umsd_env.files import require_unused, staged, write_csv, write_manifest
@@ -26,7 +24,7 @@ def load_network(dataset: Dataset) -> Network | None:
         network = read_feed(path, encoding=folder_spelling(dataset).encoding).network_on(dataset.stops)
         return {column.name: getattr(network, column.name) for column in fields(Network) if column.name != "stops"}
 
-    return Network(dataset.stops, **dataset.cached("network", read))
+    return Network(dataset.stops, **dataset.cached("routes", read))
 
 
 def read_network(gtfs: str | os.PathLike[str], day: date | str | None = None, encoding: str | None = None) -> Network:
@@ -68,7 +66,7 @@ def write_network(network: Network, out: str | os.PathLike[str], overwrite: bool
         write_stops(folder / "stops.csv", network.stops)
         for name, table in tables.items():
             write_csv(folder / f"{name}.csv", table.round(2))
-        write_manifest(folder / "network.json", {"date": np.datetime_as_string(network.day), **counts})
+        write_manifest(folder / "network.json", {"date": str(network.day), **counts, "notes": network.notes})
 
 
 def write_stops(path: Path, stops: Stops) -> None:

@@ -48,6 +48,8 @@ class Network:
     stops: Stops
     day: Array
     """The date whose service this is, or NaT for all that the feed holds."""
+    notes: Array
+    """Sentences on what was left out of the feed."""
     line_ids: Array
     line_names: Array
     line_modes: Array

@@ -57,11 +57,13 @@ def read_patterns(
 def _each_trip(files: FeedFiles, stops: Stops, trip_ids: Array) -> Iterator[tuple[int, Array, Array]]:
     """Each trip's index, stops and minutes. Calls at flexible zones, which have no stop, are left out."""
     table = files.table("stop_times.txt", ("trip_id", "stop_id", "stop_sequence"), ("arrival_time", "departure_time"))
-    table.refuse(f"number(stop_sequence) ISNULL AND NOT {table.empty}", "stop_sequence", "is not a number")
+    table.require_numbers("stop_sequence")
     (trip_labels, trip), (stop_labels, stop) = table.labels("trip_id"), table.labels("stop_id")
     trip_index, stop_index = match_names(trip_labels, trip_ids), match_names(stop_labels, stops.ids)
     for unknown in np.flatnonzero((stop_index == NONE) & (stop_labels != ""))[:1]:
         table.refuse(f"{stop} = {unknown}", "stop_id", "is not in stops.txt")
+    orphans = (trip_index == NONE) & (trip_labels != "")
+    files.note(orphans.sum(), "trips of stop_times.txt that trips.txt lacks or lists twice")
     minutes = f"coalesce({clock_minutes(table, 'arrival_time')}, {clock_minutes(table, 'departure_time')})"
     numbers = files.db.store({"label": np.arange(len(trip_labels)), "trip": trip_index})
     query = f"""SELECT trip, {stop} AS stop, {minutes} AS minutes FROM {table.view} JOIN {numbers} ON label = {trip}

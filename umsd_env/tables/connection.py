@@ -34,8 +34,8 @@ CREATE MACRO tidy(x) AS CASE
     WHEN strlen(x) = length(x) AND x >= '!' AND ascii(x[-1]) > 32 THEN x -- plain ASCII, five times faster
     ELSE nullif(nfc_normalize(trim(replace(x, chr(160), ' '), ' ' || chr(9) || chr(0))), '') END;
 CREATE MACRO finite(x) AS CASE WHEN isfinite(x) THEN x END;
-CREATE MACRO number(x) AS
-    finite(coalesce(try_cast(x AS DOUBLE), try_cast(translate(tidy(x), ',' || chr(8722), '.-') AS DOUBLE)));
+CREATE MACRO number(x) AS finite(coalesce(
+    try_cast(x AS DOUBLE), try_cast(translate(tidy(x), ',−－．０１２３４５６７８９', '.--.0123456789') AS DOUBLE)));
 """
 
 

@@ -99,6 +99,10 @@ class Table:
             found = "is empty" if value is None else f"{value[:60]!r} {problem}"
             raise self.fault(row, f"{self.headings[column]} {found}.")
 
+    def require_numbers(self, *columns: str) -> None:
+        for column in columns:
+            self.refuse(f"number({column}) ISNULL AND NOT {self.empty}", column, "is not a number")
+
     def labels(self, column: str) -> tuple[Array, str]:
         """A column's distinct values, tidied, and SQL for a row's index among them. Index 0 is the empty text.
 
