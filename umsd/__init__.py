@@ -1,1 +1,50 @@
-"""Urban mobility structure discovery."""
+"""Urban mobility structure discovery. Names load on first use, so importing this package is instant."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from umsd.agents.dqn import load_agent as load_agent
+    from umsd.agents.settings import AgentSettings as AgentSettings
+    from umsd.evaluation.benchmark import benchmark as benchmark
+    from umsd.evaluation.benchmark import sensitivity as sensitivity
+    from umsd.pipeline import discover as discover
+    from umsd.pipeline import evaluate as evaluate
+    from umsd.pipeline import report as report
+    from umsd.pipeline import run as run
+    from umsd.pipeline import train as train
+    from umsd.result import Run as Run
+    from umsd.result import load_run as load_run
+    from umsd_env import UmsdError as UmsdError
+    from umsd_env.areas import AreaSettings as AreaSettings
+    from umsd_env.data import Period as Period
+    from umsd_env.data import load_dataset as load_dataset
+    from umsd_env.importing import import_taps as import_taps
+    from umsd_env.network import read_network as read_network
+    from umsd_env.simulator import simulate as simulate
+
+_EXPORTS = {
+    "umsd.agents.settings": ("AgentSettings",),
+    "umsd.evaluation.benchmark": ("benchmark", "sensitivity"),
+    "umsd.pipeline": ("run", "train", "evaluate", "discover", "report"),
+    "umsd.result": ("Run", "load_run"),
+    "umsd.agents.dqn": ("load_agent",),
+    "umsd_env": ("UmsdError",),
+    "umsd_env.areas": ("AreaSettings",),
+    "umsd_env.data": ("Period", "load_dataset"),
+    "umsd_env.importing": ("import_taps",),
+    "umsd_env.network": ("read_network",),
+    "umsd_env.simulator": ("simulate",),
+}
+_HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'umsd' has no attribute {name!r}")
+    return getattr(importlib.import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

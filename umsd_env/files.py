@@ -3,10 +3,11 @@
 import json
 import platform
 import shutil
+import time
 import uuid
 import zlib
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from importlib import metadata
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 
 FORMAT_VERSION = 1
 """The version of stored datasets, runs and agents."""
+ABANDONED_SECONDS = 7 * 24 * 3600
 LIBRARIES = (
     "umsd",
     "gymnasium",
@@ -38,6 +40,10 @@ LIBRARIES = (
 @contextmanager
 def scratch_folder(parent: Path) -> Iterator[Path]:
     """A hidden folder inside `parent` that is gone afterwards. Moves from it to `parent` are atomic."""
+    for earlier in parent.glob(".partial-*"):  # what a killed process left
+        with suppress(FileNotFoundError):
+            if time.time() - earlier.stat().st_mtime > ABANDONED_SECONDS:
+                shutil.rmtree(earlier)
     folder = parent / f".partial-{uuid.uuid4().hex}"
     folder.mkdir(parents=True)
     try:

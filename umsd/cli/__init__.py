@@ -1,5 +1,6 @@
 """The `umsd` command. Commands import their work when they run, so that `--help` answers at once."""
 
+import os
 import sys
 
 import typer
@@ -15,6 +16,14 @@ app = typer.Typer(
 )
 for module in (steps, importing, simulate, studies):
     app.add_typer(module.commands)
+
+
+@app.callback()
+def _keep_caches_together() -> None:
+    from umsd_env.cache import cache_root
+
+    for variable, name in (("MPLCONFIGDIR", "matplotlib"), ("TORCHINDUCTOR_CACHE_DIR", "torch")):
+        os.environ.setdefault(variable, str(cache_root() / name))
 
 
 def main() -> None:
