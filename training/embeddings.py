@@ -34,12 +34,12 @@ def card_embeddings(extractor: GraphExtractor, usage: Usage) -> Array:
     return embeddings
 
 
-def stop_embeddings(extractor: GraphExtractor, usage: Usage, all_moves: sparse.csr_array) -> Array:
+def stop_embeddings(extractor: GraphExtractor, usage: Usage, steady_moves: sparse.csr_array) -> Array:
     """Each stop's embedding in the period.
 
     Eq. 9 updates the learned vector with the mean of the stop's visitors, each counted once. In the paper's
     recurrence, cards then carry each stop's vector on to the next stop that they visit. That is done here on average,
-    first along the moves of all periods, which steadies a quiet period, and last along the period's own.
+    first along `steady_moves`, which hold some from other times, and then along the period's own.
     """
     if isinstance(extractor, PaperExtractor):
         return _last_state(extractor, usage)
@@ -51,8 +51,8 @@ def stop_embeddings(extractor: GraphExtractor, usage: Usage, all_moves: sparse.c
         visitors = table.new_tensor(total / np.maximum(usage.stop_cards, 1)[:, None])
         stops = extractor.updates.stop(table, visitors).cpu().numpy()
     xy = usage.dataset.stops.xy
-    city_wide = _carried(_tempered(stops), all_moves, xy)
-    return np.asarray(city_wide + _carried(city_wide, usage.moves.damped, xy))
+    steady = _carried(_tempered(stops), steady_moves, xy)
+    return np.asarray(steady + _carried(steady, usage.moves.damped, xy))
 
 
 def _tempered(stops: Array) -> Array:

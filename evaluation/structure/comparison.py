@@ -76,7 +76,7 @@ class Methods:
         if not self.extractors:
             self._train(sample)
         embeddings = {
-            name: stop_embeddings(extractor, sample.usage, sample.cards.all_moves)
+            name: stop_embeddings(extractor, sample.usage, sample.steady_moves)
             for name, extractor in self.extractors.items()
         }
         embeddings["transd"] = self.extractors["untrained"].stop_table.detach().cpu().numpy()

@@ -85,7 +85,7 @@ class _Search:
             n_trips=usage.n_trips,
             n_cards=usage.n_cards,
             unit=sample.unit,
-            cards=sample.unit_cards,
+            cards=np.where(sample.unit == NONE, 0, sample.unit_cards),
             types=types,
             roles=roles,
             stop_embeddings=np.where((usage.stop_cards >= sample.min_cards)[:, None], stops, np.nan),
@@ -95,7 +95,7 @@ class _Search:
 
     def _fit(self, sample: Sample) -> tuple[Array, dict[str, Array]]:
         """The stop embeddings, and each unit's type and role."""
-        stops = stop_embeddings(self.extractor, sample.usage, sample.cards.all_moves)
+        stops = stop_embeddings(self.extractor, sample.usage, sample.steady_moves)
         types = find_types(sample, stops, self.settings.n_types, self.seed)
         return stops, {"types": types, "roles": find_roles(sample, self.seed)}
 

@@ -25,7 +25,7 @@ def unit_embeddings(sample: Sample, stops: Array) -> Array:
 def find_types(sample: Sample, stops: Array, n_types: int | None, seed: int) -> Array:
     """Each unit's type, from the stops' embeddings. Unless it is given, the number of types is the most modular one."""
     usage = sample.usage
-    axes = _along_shared_axes(stops, usage.traffic, sample.cards.all_moves, max(n_types or 0, MAX_GROUPS))
+    axes = _along_shared_axes(stops, usage.traffic, sample.steady_moves, max(n_types or 0, MAX_GROUPS))
     points = unit_embeddings(sample, axes)
     # RCC compares directions, and a point near the city's mean hardly has one.
     weight = sample.shared_out(usage.traffic) ** TRAFFIC_POWER * np.linalg.norm(points, axis=1)

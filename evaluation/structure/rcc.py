@@ -16,6 +16,7 @@ from umsd.evaluation.structure.kmeans import best_kmeans, by_size, silhouette
 from umsd_env.arrays import Array
 
 DIRECTION_DECIMALS = 6
+NEGLIGIBLE_WEIGHT = 1e-15
 
 
 class RCC(ClusterMixin, BaseEstimator):
@@ -87,7 +88,7 @@ def _distinct_directions(rows: Array, weight: Array) -> tuple[Array, Array, Arra
     largest = np.abs(rows).max(axis=1, keepdims=True)  # dividing by it first keeps the squares in range
     directions = normalize(rows / np.where(largest > 0, largest, 1), copy=False)
     directions = directions.round(DIRECTION_DECIMALS).astype(np.float32, order="C") + np.float32(0)  # no -0.0
-    weighted = weight > 0
+    weighted = weight > NEGLIGIBLE_WEIGHT * weight.max()
     keys = directions[weighted].view(f"V{directions[0].nbytes}").ravel()
     _, first, inverse = np.unique(keys, return_index=True, return_inverse=True)
     points = directions[np.flatnonzero(weighted)[first]]

@@ -8,7 +8,7 @@ from typing import Any, Literal
 import numpy as np
 
 from umsd_env.arrays import Array
-from umsd_env.data import NONE, Period
+from umsd_env.data import MIN_CARDS, NONE, Period
 from umsd_env.errors import UmsdError
 from umsd_env.files import read_arrays, read_manifest, staged, write_manifest
 
@@ -97,10 +97,11 @@ class PeriodStructure:
     """Why the period has too little data, in plain words."""
     n_trips: int
     n_cards: int
+    """With under 10 cards, neither count is stored: both read back as 0."""
     unit: Array
     """Per area, the group of areas that it was merged into to hold enough cards, or `NONE`."""
     cards: Array
-    """Per area, the distinct cards of its unit."""
+    """Per area, the distinct cards of its unit, and 0 without one."""
     types: Grouping
     roles: Grouping
     stop_embeddings: Array
@@ -113,11 +114,12 @@ class PeriodStructure:
     """The table of `umsd discover --compare`."""
 
     def summary(self) -> dict[str, Any]:
+        publishable = self.n_cards >= MIN_CARDS
         return {
             "period": asdict(self.period),
             "problem": self.problem,
-            "n_trips": self.n_trips,
-            "n_cards": self.n_cards,
+            "n_trips": self.n_trips if publishable else None,
+            "n_cards": self.n_cards if publishable else None,
             "types": self.types.summary(),
             "roles": self.roles.summary(),
             "scores": self.scores and self.scores.summary(),
@@ -202,8 +204,8 @@ def _read_period(about: dict[str, Any], arrays: dict[str, Array], index: int) ->
     return PeriodStructure(
         period=Period(**about["period"]),
         problem=about["problem"],
-        n_trips=about["n_trips"],
-        n_cards=about["n_cards"],
+        n_trips=about["n_trips"] or 0,
+        n_cards=about["n_cards"] or 0,
         types=grouping("types"),
         roles=grouping("roles"),
         scores=table(about["scores"]),

@@ -13,6 +13,8 @@ from umsd_env.arrays import Array
 from umsd_env.data import NONE, Dataset, Period
 
 ALWAYS = Period("always")
+BORROWED_SHARE = 0.25
+"""More would steady a quiet period further, but would hide how it differs from the others."""
 OWN_STOP_WEIGHT = 300
 """A stop says far more about the area that it stands in than about the others that it serves."""
 
@@ -61,6 +63,14 @@ class Sample:
     def stop_unit(self) -> Array:
         """The unit that each stop stands in, or `NONE`."""
         return look_up(self.unit, self.areas.stop_area)
+
+    @cached_property
+    def steady_moves(self) -> sparse.csr_array:
+        """The period's damped moves, eked out with those of other times up to `BORROWED_SHARE` of the whole."""
+        own, always = self.usage.moves.damped, self.cards.all_moves
+        other = always.sum() - own.sum()
+        allowed = own.sum() * BORROWED_SHARE / (1 - BORROWED_SHARE)
+        return always if other <= allowed else own + (always - own) * float(allowed / other)
 
     def blend(self, own_weight: float) -> sparse.csr_array:
         """Units by stops: 1 where the stop serves the unit, and `own_weight` more where it stands in it."""

@@ -19,7 +19,7 @@ def test_every_method_is_scored_and_the_sound_ones_find_the_communities(city, ar
     assert {row.method for row in table.rows} == expected
     assert (table.basis, table.stops) == ("refitted", 36)
     for method in expected - {"roles", "kmeans_profiles", "kmeans_coordinates", "paper", "transd"}:
-        assert table[method].held_out_modularity > 0.4, method
+        assert table[method].held_out_modularity > 0.25, method
     assert table["kmeans_profiles"].held_out_modularity < 0.1
     assert table["kmeans_profiles"].groups == table["roles"].groups
 

@@ -43,6 +43,17 @@ def test_types_follow_travellers_where_position_says_nothing(tmp_path):
     assert found.scores["kmeans_coordinates"].held_out_modularity < 0.1
 
 
+def test_a_weekend_with_communities_of_its_own_gets_types_of_its_own(tmp_path):
+    trips = commuter_trips(400, 36, days=7)
+    weekend, other = trips.board_time.dt.day_of_week >= 5, np.arange(36).reshape(12, 3).T.ravel()
+    for column in ("board_stop", "alight_stop"):
+        trips.loc[weekend, column] = [f"s{other[int(stop[1:])]}" for stop in trips.loc[weekend, column]]
+    city = load_dataset(write_dataset(tmp_path, trips, grid_stops(36)))
+    found = discover(start_agent(city), city, build_areas(city), DiscoverySettings(DEFAULT_PERIODS[:2]))
+    assert ami(COMMUNITY, found["weekday"].types.stop) > 0.9
+    assert ami(np.arange(36) % 3, found["weekend"].types.stop) > 0.9
+
+
 def test_boardings_alone_give_the_types(tmp_path):
     trips = commuter_trips(300, 36, days=5).drop(columns=["alight_time", "alight_stop"])
     assert ami(COMMUNITY, weekdays_of(load_dataset(write_dataset(tmp_path, trips, grid_stops(36)))).types.stop) > 0.9
@@ -80,6 +91,7 @@ def test_too_few_cards_give_a_reason_and_no_groups(agent, city, areas, n_cards):
     few = city.with_cards(np.arange(city.n_cards) < n_cards)
     found = discover(agent, few, areas, WEEKDAYS)["weekday"]
     assert "10 cards" in found.problem
+    assert found.summary()["n_cards"] == (None if n_cards < 10 else n_cards)
     assert (found.types.stop == NONE).all()
     assert np.isnan(found.stop_embeddings).all()
 
