@@ -19,6 +19,7 @@ class Agent(Protocol):
     | `stateless` | True if an answer depends on its own observation alone, so targets may be batched in any way |
     | `learn(total_timesteps)` | Called once by the benchmark, and stopped when the budget is spent |
     | `reveal` | True if it learns from the revealed stop, False if from the reward alone |
+    | `check_stops(dataset)` | Called before scoring, to refuse data with other stops |
     | `stop_embeddings()` | One row per stop, for structure scores |
     """
 

@@ -21,6 +21,8 @@ class Player:
     def __init__(self, agent: Agent, graph: VisitGraph, view: str | None, ranks: bool) -> None:
         if not callable(getattr(agent, "predict", None)):
             raise UmsdError(f"An agent needs a predict(observation) method, and {type(agent).__name__} has none.")
+        if hasattr(agent, "check_stops"):
+            agent.check_stops(graph.dataset)
         self._agent, self._graph = agent, graph
         name = view or getattr(agent, "view", None) or view_with_space(getattr(agent, "observation_space", None))
         self.view = open_view(name, graph)

@@ -129,6 +129,10 @@ def test_the_interval_covers_the_truth_although_cards_differ():
     assert mean_interval(np.array([3]), np.array([5])) is None
 
 
+def refuse(dataset):
+    raise UmsdError(f"{dataset.name} has other stops")
+
+
 @pytest.mark.parametrize(
     ("members", "message"),
     [
@@ -138,6 +142,7 @@ def test_the_interval_covers_the_truth_although_cards_differ():
         ({"predict": lambda observation: observation["stops"][:, -1] + 24}, "outside 0 to 23"),
         ({"predict": print, "q_values": lambda observation: observation["hour"]}, "shape"),
         ({"predict": print, "q_values": lambda observation: observation["hours_ago"][:, :24] * np.nan}, "NaN"),
+        ({"predict": print, "check_stops": refuse}, "other stops"),
         ({"predict": print, "action_space": gym.spaces.Discrete(5)}, "has 5 actions"),
     ],
 )
