@@ -47,11 +47,16 @@ def main(report: Path) -> None:
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         page = browser.new_page(offline=True, viewport={"width": 1366, "height": 768})
+        devtools = page.context.new_cdp_session(page)
+        devtools.send("Performance.enable")
         start = time.perf_counter()
         page.goto(report.resolve().as_uri())
         page.evaluate(TIMED, ["() => null", 0])
         seconds, areas = time.perf_counter() - start, page.evaluate("cityMap.city.shapes.length")
-        print(f"{areas:,} areas, {report.stat().st_size / 1e6:.1f} MB, opens in {seconds:.2f} s")
+        cpu = next(
+            row["value"] for row in devtools.send("Performance.getMetrics")["metrics"] if row["name"] == "ProcessTime"
+        )
+        print(f"{areas:,} areas, {report.stat().st_size / 1e6:.1f} MB, opens in {seconds:.2f} s ({cpu:.2f} s of CPU)")
         for name, action in OTHERS.items():
             print(f"{name}: {milliseconds(page, action):.0f} ms to the next frame")
         ours = {name: milliseconds(page, action) for name, action in MOVES.items()}

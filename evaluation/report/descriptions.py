@@ -22,8 +22,8 @@ DAY_PARTS = {
 }
 ENDS = ("boarding", "alighting")
 COMPASS = ("east", "north-east", "north", "north-west", "west", "south-west", "south", "south-east")
-NOTABLE, STRONG = 1.25, 2.5
-"""The ratios from which a difference is worth a sentence, and from which it is called strong."""
+NOTABLE, CLEAR, STRONG = 1.25, 2.0, 2.5
+"""The ratios from which a difference is worth a sentence, is read as a use of the land, and is called heavy."""
 MIN_EVENTS = 30
 """A ratio of fewer visits or points of interest is too noisy to put into words."""
 
@@ -36,6 +36,14 @@ class Description:
     @property
     def text(self) -> str:
         return " ".join(self.sentences)
+
+
+@dataclass(frozen=True)
+class _Rhythm:
+    name: str
+    sentence: str
+    strength: float
+    """The factor by which the visits stray from the ordinary. Two sides that differ by r each stray by √r."""
 
 
 def describe(finding: Finding) -> dict[int, Description]:
@@ -58,9 +66,9 @@ def _draft(finding: Finding, group: Group) -> tuple[list[str], list[str]]:
     position = _position(finding, group)
     if not (travel := group.travel):
         return [position], [f"Fewer than {MIN_CARDS} cards use the stops inside it, so its travel is not described."]
-    rhythms = [trait for trait in (_tide(finding, travel), _busy_time(finding, travel)) if trait]
-    rhythms = rhythms or [("average day", "Its day is close to the city's average.")]
-    habits, rhythm_sentences = (list(part) for part in zip(*rhythms, strict=True))
+    rhythms = sorted(filter(None, (_tide(finding, travel), _busy_time(finding, travel))), key=lambda one: -one.strength)
+    rhythms = rhythms or [_Rhythm("average day", "Its day is close to the city's average.", 1)]
+    habits, rhythm_sentences = [one.name for one in rhythms], [one.sentence for one in rhythms]
     sentences: list[str | None]
     if finding.kind == "type":
         names, sentences = [position], [_ties(finding, group), rhythm_sentences[0]]
@@ -91,7 +99,7 @@ def _compass(step: Array) -> str:
     return COMPASS[round(math.atan2(step[1], step[0]) / (math.pi / 4)) % len(COMPASS)]
 
 
-def _tide(finding: Finding, travel: Travel) -> tuple[str, str] | None:
+def _tide(finding: Finding, travel: Travel) -> _Rhythm | None:
     """Whether people mostly board here or alight: all day, or in the morning with the evening undoing it."""
     if not travel.boardings or not travel.alightings:
         return None
@@ -101,15 +109,17 @@ def _tide(finding: Finding, travel: Travel) -> tuple[str, str] | None:
     allowing = " (allowing for unrecorded alightings)" if missing > 1.05 else ""
     more, ratio = _imbalance(visits)
     if ratio >= STRONG:
-        return f"mostly {ENDS[more]}s", f"It has {ratio:.1f} {ENDS[more]}s for each {ENDS[1 - more]}{allowing}."
+        sentence = f"It has {ratio:.1f} {ENDS[more]}s for each {ENDS[1 - more]}{allowing}."
+        return _Rhythm(f"mostly {ENDS[more]}s", sentence, math.sqrt(ratio))
     more, ratio = _imbalance(visits[:, MORNING])
     if ratio < NOTABLE:
         return None
     sentence = f"From 05:00 to 11:00 it has {ratio:.1f} {ENDS[more]}s for each {ENDS[1 - more]}{allowing}"
-    if visits[:, LATER].sum(axis=1).argmax() != more:
+    if ratio >= CLEAR and visits[:, LATER].sum(axis=1).argmax() != more:
         draw = "places for a day out" if finding.found.period.days == "weekend" else "workplaces and schools"
         sentence += f", and the evening reverses that: typical of {draw if more else 'homes'}"
-    return f"{'heavy ' if ratio >= STRONG else ''}morning {'arrivals' if more else 'departures'}", f"{sentence}."
+    name = f"{'heavy ' if ratio >= STRONG else ''}morning {'arrivals' if more else 'departures'}"
+    return _Rhythm(name, f"{sentence}.", math.sqrt(ratio))
 
 
 def _imbalance(visits: Array) -> tuple[int, float]:
@@ -118,7 +128,7 @@ def _imbalance(visits: Array) -> tuple[int, float]:
     return int(totals.argmax()), totals.max() / max(totals.min(), 1) if totals.sum() >= MIN_EVENTS else 1
 
 
-def _busy_time(finding: Finding, travel: Travel) -> tuple[str, str] | None:
+def _busy_time(finding: Finding, travel: Travel) -> _Rhythm | None:
     """The part of the day that takes a clearly larger share of the visits here than overall."""
     own, city = travel.per_hour.sum(axis=0), finding.per_hour.sum(axis=0)
     shares = {
@@ -130,7 +140,8 @@ def _busy_time(finding: Finding, travel: Travel) -> tuple[str, str] | None:
     if not notable:
         return None
     part, (here, usual) = max(notable.items(), key=lambda item: item[1][0] - item[1][1])
-    return f"busy {part}", f"{percent(here)} of its visits come {part}, against {percent(usual)} overall."
+    sentence = f"{percent(here)} of its visits come {part}, against {percent(usual)} overall."
+    return _Rhythm(f"busy {part}", sentence, here / usual)
 
 
 def _traffic(finding: Finding, group: Group, travel: Travel) -> str:

@@ -3,7 +3,6 @@ class Painter {
   static OUTLINE_PIXELS = 9;
   static DOTTED_STOPS = 1500;
   static RINGED_STATIONS = 200;
-  static AREAS_PER_PATH = 200;
 
   constructor(city, map) {
     Object.assign(this, { city, map, state: null });
@@ -53,33 +52,30 @@ class Painter {
     for (const [number, areas] of byGroup) {
       context.globalAlpha = focus === null || focus === number ? 1 : 0.16;
       context.fillStyle = number < 0 ? city.style.blank : grouping.groups[number].fill;
-      this.trace(areas, () => context.fill());
+      context.fill(this.pathOf(areas));
     }
     context.globalAlpha = 0.8;
     if (grouping && layers.unsure) {
       context.fillStyle = this.hatch;
       const unsure = visible.filter((area) => grouping.area[area] >= 0 && grouping.confidence[area] <= city.style.unsure);
-      this.trace(unsure, () => context.fill());
+      context.fill(this.pathOf(unsure));
     }
     if (this.scale * this.usualWidth >= Painter.OUTLINE_PIXELS) {
       this.pen("#fff", 0.5, 0.3);
-      this.trace(visible, () => context.stroke());
+      context.stroke(this.pathOf(visible));
     }
   }
 
-  /** Canvases fill many small paths faster than a huge one. */
-  trace(areas, draw) {
-    const { context, x, y } = this;
-    for (let start = 0; start < areas.length; start += Painter.AREAS_PER_PATH) {
-      context.beginPath();
-      for (const area of areas.slice(start, start + Painter.AREAS_PER_PATH)) {
-        for (const ring of this.city.shapes[area].rings) {
-          context.moveTo(x(ring[0]), y(ring[1]));
-          for (let i = 2; i < ring.length; i += 2) context.lineTo(x(ring[i]), y(ring[i + 1]));
-        }
+  /** The areas as one path, which is filled without seams. */
+  pathOf(areas) {
+    const { x, y } = this, path = new Path2D();
+    for (const area of areas) {
+      for (const ring of this.city.shapes[area].rings) {
+        path.moveTo(x(ring[0]), y(ring[1]));
+        for (let i = 2; i < ring.length; i += 2) path.lineTo(x(ring[i]), y(ring[i + 1]));
       }
-      draw();
     }
+    return path;
   }
 
   paintNetwork(view) {

@@ -27,7 +27,7 @@ class Tally:
         batch = sparse.csr_array((np.ones(len(cell), bool), (cell.astype(np.int32), card)), shape)
         self.events += np.bincount(cell, minlength=len(self.events))
         self.cards += np.diff(batch.indptr)
-        self._batches.append(batch)
+        self._batches.append(batch.copy())  # the original still holds the room that its duplicates took
 
     def cards_in(self, cells: Sequence[int] | Array) -> int:
         """The distinct cards of these cells together."""
