@@ -152,16 +152,24 @@ def _below_headers(sheets: list[Any], headers: list[Header], best: Header) -> Nu
 
 
 def _store_rows(db: Database, rows: NumberedRows, header: Header) -> Part:
+    """Rows are gathered in one flat list, since a list per row would keep the garbage collector busy."""
     width, places = len(header.cells), sorted(set(header.places.values()))
     schema = pa.schema({"line": pa.int64()} | {f"c{place}": pa.string() for place in places})
-    table = db.create(f"FROM {db.store(dict(zip(schema.names, schema.empty_table(), strict=True)))}")
-    overlong = []
-    while batch := list(itertools.islice(rows, BATCH_ROWS // 10)):
-        long = {line for line, cells in batch if len(cells) > width and "".join(cells[width:]).strip()}
-        overlong += sorted(long)
-        batch = [(line, cells) for line, cells in batch if line not in long and "".join(cells).strip()]
-        columns = [[cells[place] if place < len(cells) else None for _, cells in batch] for place in places]
-        db.connection.from_arrow(pa.table([[line for line, _ in batch], *columns], schema=schema)).insert_into(table)
+    table, overlong = db.new_name(), []
+    db.connection.from_arrow(schema.empty_table()).create(table)
+    for first in rows:
+        lines, flat = [], list[str]()
+        for line, cells in itertools.chain([first], itertools.islice(rows, BATCH_ROWS)):
+            if len(cells) != width:
+                if "".join(cells[width:]).strip():
+                    overlong.append(line)
+                    continue
+                cells = [*cells, *[""] * width][:width]
+            if any(cells):
+                lines.append(line)
+                flat += cells
+        columns = [lines, *(flat[place::width] for place in places)]
+        db.connection.from_arrow(pa.table(columns, schema=schema)).insert_into(table)
     return Part(f"FROM {table}", header, overlong)
 
 

@@ -1,9 +1,10 @@
 """Matching names that people spell in more than one way."""
 
 import difflib
+import itertools
 import re
 import unicodedata
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 
 import numpy as np
 
@@ -28,7 +29,7 @@ def column_key(name: str) -> str:
     return re.sub(r"[\W_]", "", fold(name))
 
 
-def match_names(names: Iterable[str], *known: Sequence[str] | Array, suffixes: Sequence[str] = ()) -> Array:
+def match_names(names: Sequence[str] | Array, *known: Sequence[str] | Array, suffixes: Sequence[str] = ()) -> Array:
     """Each name's index in the `known` lists, which describe the same things, or -1.
 
     The lists are tried in turn: exactly, then folded, then without the suffixes. A name that fits several things
@@ -41,9 +42,16 @@ def match_names(names: Iterable[str], *known: Sequence[str] | Array, suffixes: S
             name = name.removesuffix(fold(suffix)).strip()
         return name
 
-    tries = [(key, _unique(map(key, labels))) for key in (str, fold, stem) for labels in known]
-    found = ((index.get(key(name)) for key, index in tries) for name in names)
-    return np.array([next((i for i in hits if i is not None), UNMATCHED) for hits in found], np.int32)
+    found = np.full(len(names), UNMATCHED, np.int32)
+    pending = [place for place, name in enumerate(names) if name]
+    spellings: list[Callable[[str], str]] = [str, fold, stem] if suffixes else [str, fold]
+    for key, labels in itertools.product(spellings, known):
+        if pending:
+            index = _unique(map(key, labels))
+            keys = {place: key(names[place]) for place in pending}
+            found[pending] = [index.get(keys[place], UNMATCHED) for place in pending]
+            pending = [place for place in pending if keys[place] not in index]
+    return found
 
 
 def nearest_names(name: str, known: Iterable[str]) -> list[str]:
