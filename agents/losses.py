@@ -5,7 +5,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from umsd.agents.policy import GraphQNetwork
+from umsd.agents.features import context_features
+from umsd.agents.policy import GraphQNetwork, Preferences
 from umsd.agents.replay import Transitions
 from umsd_env.reward import RewardFunction
 
@@ -49,11 +50,12 @@ class DuelingLoss:
         true = batch.true_stops[:, None]
         pair = torch.cat([true, batch.actions[:, None]], 1)
         sample = torch.randperm(self.online.city.n_stops, device=true.device)[:SAMPLED_STOPS]
-        p, stands_for, best = self._probabilities(batch, pair, sample)
+        preferences = self.online.preferences(batch.observations, batch.folds)
+        p, stands_for, best = self._probabilities(preferences, pair, sample)
 
         with torch.no_grad():
-            future = self.gamma * (1 - batch.dones) * self.target.state_value(batch.next_observations)
-        q = self.online.state_value(batch.observations) + self.mass * (p[:, TAKEN] - best).detach()
+            future = self.gamma * (1 - batch.dones) * self.target.state_value(context_features(batch.next_observations))
+        q = preferences.value + self.mass * (p[:, TAKEN] - best).detach()
         td_error = batch.rewards + future - q
         if not self.reveal:
             share = ((batch.rewards - self.lowest) / self.mass).clamp(0, 1)
@@ -64,10 +66,9 @@ class DuelingLoss:
         # The error of V is the same for all actions and is mostly noise, so the priority leaves it out.
         return batch.weights * (fit + td_error.square()), rewards[:, TRUE] - self.mass * p[:, TRUE]
 
-    def _probabilities(self, batch: Transitions, pair: Tensor, sample: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    def _probabilities(self, preferences: Preferences, pair: Tensor, sample: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """`p` of each row's pair and of the sample; how many actions each of those stands for; and the highest `p`."""
         online, true = self.online, pair[:, TRUE, None]
-        preferences = online.preferences(batch.observations, batch.folds)
         row, stop, listed = preferences.graph.row, preferences.graph.stop, preferences.listed
         others = (sample != true) * (online.city.n_stops - 1) / (sample != true).sum(1, keepdim=True).clamp(min=1)
         stands_for = torch.cat([torch.ones_like(true), torch.zeros_like(true), others], 1)  # (rows, actions)

@@ -34,6 +34,7 @@ class Preferences:
     """What a batch of states says about where each card goes next, as weights that do not yet add up to 1."""
 
     graph: Subgraph
+    value: Tensor
     listed: Tensor
     """The weight of each stop in `graph`. The other fields weigh the stops outside it."""
     query: Tensor
@@ -102,7 +103,7 @@ class GraphQNetwork(BasePolicy):
         new = (graph.visits == 0).nonzero()[:, 0]
         match = (query.index_select(0, graph.row[new]) * keys.index_select(0, graph.stop[new])).sum(1)
         listed = _exp(logits.index_add(0, new, match)) * (UNVISITED_WEIGHT + shares[:, 0])
-        return Preferences(graph, listed, query, keys, distance_weights)
+        return Preferences(graph, self.state_value(context), listed, query, keys, distance_weights)
 
     def unlisted(self, preferences: Preferences, stops: Tensor) -> Tensor:
         """The weights that `stops` have outside a subgraph. They are shaped (k,) for all rows, or (rows, k)."""
@@ -112,21 +113,17 @@ class GraphQNetwork(BasePolicy):
         near = (preferences.distance_weights[:, None] @ distance_features(km))[:, 0]
         return _exp(match + near - math.log(self.city.n_stops) - 1)
 
-    def probabilities(self, batch: Batch) -> Tensor:
-        """`p(a | s)` for every stop."""
-        preferences = self.preferences(batch)
-        weights = self.unlisted(preferences, torch.arange(self.city.n_stops, device=self.device))
-        weights = weights.index_put((preferences.graph.row, preferences.graph.stop), preferences.listed)
-        return weights / weights.sum(1, keepdim=True)
-
-    def state_value(self, batch: Batch) -> Tensor:
-        """`V(s)`, the best action's value."""
-        value: Tensor = self.value(context_features(batch))[:, 0]
+    def state_value(self, context: Tensor) -> Tensor:
+        """`V(s)`, the best action's value. What is left of a day's chain depends mostly on the time."""
+        value: Tensor = self.value(context)[:, 0]
         return value
 
     def forward(self, batch: Batch) -> Tensor:
-        p = self.probabilities(batch)
-        return self.state_value(batch)[:, None] + self.reward_mass * (p - p.amax(1, keepdim=True))
+        preferences = self.preferences(batch)
+        weights = self.unlisted(preferences, torch.arange(self.city.n_stops, device=self.device))
+        weights = weights.index_put((preferences.graph.row, preferences.graph.stop), preferences.listed)
+        p = weights / weights.sum(1, keepdim=True)
+        return preferences.value[:, None] + self.reward_mass * (p - p.amax(1, keepdim=True))
 
     def _predict(self, observation: Any, deterministic: bool = True) -> Tensor:
         return self(observation).argmax(1)
