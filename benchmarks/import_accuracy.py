@@ -4,10 +4,10 @@ The synthetic city is imported from raw taps in three ways. If UMSD_DATA names a
 alightings are hidden and inferred too. Usage: python benchmarks/import_accuracy.py [SEED]
 """
 
-import hmac
 import os
 import sys
 import tempfile
+from hashlib import sha256
 from pathlib import Path
 
 import pandas as pd
@@ -28,7 +28,7 @@ SYNTHETIC = {
 def compare(truth: pd.DataFrame, folder: Path) -> dict[str, float]:
     """Score an imported dataset. A true trip that the import lost counts as a wrong boarding and as not covered."""
     stops = load_dataset(folder).stops
-    hashed = {card: hmac.digest(SECRET, card.encode(), "sha256").hex()[:16] for card in set(truth.card_id)}
+    hashed = {card: sha256(sha256(SECRET).digest() + card.encode()).hexdigest()[:16] for card in set(truth.card_id)}
     truth = truth.assign(card_id=truth.card_id.map(hashed), board_time=pd.to_datetime(truth.board_time))
     found = pd.read_parquet(folder / "trips.parquet").drop_duplicates(["card_id", "board_time"])
     both = truth.merge(found, how="left", on=["card_id", "board_time"], suffixes=("_true", ""))

@@ -1,5 +1,5 @@
-import hmac
 import itertools
+from hashlib import sha256
 
 import pandas as pd
 import pytest
@@ -52,7 +52,7 @@ class Importer:
 
     @staticmethod
     def hashed(card, secret=SECRET):
-        return hmac.digest(secret, card.encode(), "sha256").hex()[:16]
+        return sha256(sha256(secret).digest() + card.encode()).hexdigest()[:16]
 
 
 @pytest.fixture

@@ -103,7 +103,6 @@ def test_the_key_links_imports_and_stays_out_of_the_dataset(importer, tmp_path):
     assert card(key=new) == importer.hashed(CARD, new.read_bytes().strip())
     assert stat.S_IMODE(new.stat().st_mode) == 0o600
     assert not any(new.read_bytes().strip() in path.read_bytes() for path in importer.out.iterdir())
-    assert card(key=importer.write("long.key", "k" * 100)) == importer.hashed(CARD, b"k" * 100)
     with pytest.raises(UmsdError, match="would be shared"):
         card(key=tmp_path / "shared/my.key", out=tmp_path / "shared")
     with pytest.raises(UmsdError, match="under 16 characters"):

@@ -19,7 +19,6 @@ from umsd_env.errors import UmsdError
 from umsd_env.tables import Table
 
 MIN_KEY_BYTES = 16
-SHA256_BLOCK = 64
 
 
 @dataclass(frozen=True)
@@ -52,15 +51,16 @@ class CardKey:
         return hashlib.sha256(b"umsd key fingerprint" + self.secret).hexdigest()[:8]
 
     def hash_cards(self, table: Table, missing: tuple[str, ...]) -> str:
-        """A table of each `card` and, if it is an id, `hashed`: the first 64 bits of its HMAC-SHA256 (RFC 2104)."""
-        key = hashlib.sha256(self.secret).digest() if len(self.secret) > SHA256_BLOCK else self.secret
-        outer, inner = (bytes(byte ^ pad for byte in key.ljust(SHA256_BLOCK, b"\0")) for pad in (0x5C, 0x36))
-        digest = "sha256(?::BLOB || unhex(sha256(?::BLOB || encode(tidy(card)))))"
+        """A table of each `card` and, if it is an id, `hashed`: the first 64 bits of SHA-256(SHA-256(key) + id).
+
+        Cutting the digest rules out length extension, as HMAC's second pass would at three times the cost.
+        """
+        digest = "sha256(?::BLOB || encode(tidy(card)))"
         return table.db.create(
             f"""SELECT card, CASE WHEN NOT list_contains(?::VARCHAR[], tidy(card))
                 THEN ('0x' || left({digest}, 16))::UBIGINT END AS hashed
                 FROM (SELECT DISTINCT card FROM {table.view})""",
-            *(list(missing), outer, inner),
+            *(list(missing), hashlib.sha256(self.secret).digest()),
         )
 
 

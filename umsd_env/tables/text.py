@@ -103,7 +103,8 @@ def _survey(path: Path, name: str) -> tuple[int, bytes | None]:
     with path.open("rb") as file:
         while block := file.read(MAX_LINE_BYTES):
             try:
-                decoder.decode(block, final=len(block) < MAX_LINE_BYTES)
+                unsure = block[:1] if block.isascii() else block  # one ASCII byte shows up a character cut short
+                decoder.decode(unsure, final=len(block) < MAX_LINE_BYTES)
             except UnicodeDecodeError:
                 file.seek(-len(block) - open_line, io.SEEK_CUR)
                 return 0, _sample(file.read(2 * MAX_LINE_BYTES))
