@@ -11,6 +11,7 @@ from gymnasium import spaces
 from stable_baselines3 import DQN
 from stable_baselines3.common.logger import Logger
 
+from umsd.agents.circumstances import Circumstances
 from umsd.agents.city import City
 from umsd.agents.extractor import GraphExtractor
 from umsd.agents.losses import DenseLoss, DuelingLoss
@@ -25,7 +26,6 @@ from umsd_env.data import Dataset
 from umsd_env.errors import UmsdError
 from umsd_env.graph import Observation, observation_space
 from umsd_env.reward import Reward
-from umsd_env.views.crowd import FOLDS
 
 SCORES_AT_ONCE = 500_000
 ROWS_AT_ONCE = 512
@@ -55,7 +55,6 @@ class GraphDQN(DQN):
         self.city, self.settings, self.reveal = city, settings, settings.reveal
         self.curve: list[dict[str, float]] = []
         self.training_cards = 0
-        self._cards_met: set[int] = set()
         self._rng = np.random.default_rng(seed)
         n_envs = env.num_envs if env else 1
         super().__init__(
@@ -82,11 +81,14 @@ class GraphDQN(DQN):
         self.n_envs, self.exploration_rate = n_envs, EXPLORATION
         self._setup_model()
         self.set_logger(Logger(None, []))  # SB3's default makes a folder in the system's temporary one
+        reward = Reward()
+        if env:
+            [core] = env.get_attr("core", 0)
+            reward, self._circumstances = core.reward, Circumstances(core.graph)
         online, target = self.q_net, self.q_net_target
         self._loss: DenseLoss | DuelingLoss = DenseLoss(online, target, self.gamma)
         self._optimizers = [self.policy.optimizer]
         if isinstance(online, GraphQNetwork) and isinstance(target, GraphQNetwork):
-            reward = env.get_attr("core", 0)[0].reward if env else Reward()
             self._loss = DuelingLoss(online, target, self.gamma, reward, self.reveal)
             self._optimizers = _optimizers(online, settings)
 
@@ -172,7 +174,7 @@ class GraphDQN(DQN):
 
     def _sample_action(self, learning_starts: int, action_noise: Any = None, n_envs: int = 1) -> tuple[Array, Array]:
         assert isinstance(self.env, BatchedVecEnv)
-        self._cards = self.env.cards()
+        self._positions = self.env.get_attr("position", 0)[0].copy()
         if self.reveal and self.settings.priority != "reward":
             # Every action's reward will be known, so choosing well would cost time and teach nothing.
             actions = self._rng.integers(self.city.n_stops, size=n_envs)
@@ -182,10 +184,9 @@ class GraphDQN(DQN):
 
     def _store_transition(self, replay_buffer: Any, action: Array, new_obs: Any, *outcome: Any) -> None:  # type: ignore[override]
         """No value is bootstrapped past an episode's end, so SB3's slow swap of final observations is left out."""
-        replay_buffer.add(self._last_obs, new_obs, action, *outcome, self._cards % FOLDS)
+        replay_buffer.add(self._last_obs, new_obs, action, *outcome, self._circumstances.at(self._positions))
         self._last_obs = new_obs
-        self._cards_met.update(self._cards.tolist())
-        self.training_cards = len(self._cards_met)
+        self.training_cards = len(self._circumstances.cards)
 
     def _on_step(self) -> None:
         """The paper's graph changes with every visit. The target network follows in `train`."""

@@ -11,7 +11,7 @@ from umsd.agents.subgraph import ANCHORS, SOURCES, Batch, Subgraph
 from umsd_env.data.periods import DAY_START, HOUR
 from umsd_env.visits import ALIGHTING
 
-CONTEXT_FEATURES = 17 + ANCHORS
+CONTEXT_FEATURES = 18 + ANCHORS
 EDGE_FEATURES = 23
 STOP_FEATURES = 2 * len(SOURCES) + 2 * ANCHORS + 5
 
@@ -28,6 +28,7 @@ def context_features(batch: Batch) -> Tensor:
     features += [weekday == 4, weekday == 5, weekday == 6, kinds[:, -1] == ALIGHTING, kinds[:, -2] == ALIGHTING]
     features += [today.log(), depth.log() / 2, depth == 1, batch["top_counts"].sum(1).log1p() / 3]
     features += [ago[:, -2].log1p() / 2, ago[:, -3].log1p() / 2]
+    features.append(2 * batch.get("censored", torch.zeros_like(depth)))
     # How often, after a visit of this kind, the card went back to its last stop, to the one before, and so on.
     stops, alike = batch["stops"], (kinds == kinds[:, -1:])[:, ANCHORS - 1 : -1]
     returns = [(stops == stops.roll(back + 1, 1))[:, ANCHORS:] & alike for back in range(ANCHORS)]

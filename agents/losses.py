@@ -50,7 +50,7 @@ class DuelingLoss:
         true = batch.true_stops[:, None]
         pair = torch.cat([true, batch.actions[:, None]], 1)
         sample = torch.randperm(self.online.city.n_stops, device=true.device)[:SAMPLED_STOPS]
-        preferences = self.online.preferences(batch.observations, batch.folds)
+        preferences = self.online.preferences(batch.observations)
         p, stands_for, best = self._probabilities(preferences, pair, sample)
 
         with torch.no_grad():

@@ -75,9 +75,9 @@ class GraphQNetwork(BasePolicy):
         """The weights that can tell one stop from another, and so can memorise a card's training targets."""
         return [weight for part in (self.features_extractor, self.query, self.key) for weight in part.parameters()]
 
-    def preferences(self, batch: Batch, fold: Tensor | None = None) -> Preferences:
+    def preferences(self, batch: Batch) -> Preferences:
         """Weigh the stops of each row's subgraph, and prepare to weigh any other."""
-        graph, context = read_subgraph(batch, self.city, fold), context_features(batch)
+        graph, context = read_subgraph(batch, self.city), context_features(batch)
         distance_weights, edge_bias, stop_bias = self.situation(context).split(
             [2 * ANCHORS, EDGE_HIDDEN, STOP_HIDDEN], 1
         )

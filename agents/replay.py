@@ -22,7 +22,6 @@ class Transitions(NamedTuple):
     next_observations: dict[str, Tensor]
     dones: Tensor
     true_stops: Tensor
-    folds: Tensor
     weights: Tensor
 
 
@@ -32,7 +31,7 @@ def priority(score: Array) -> Array:
 
 
 class PrioritisedReplay(DictReplayBuffer):
-    """Draws transitions in proportion to a priority, and keeps each step's revealed stop and its card's fold.
+    """Draws transitions in proportion to a priority, and keeps each step's revealed stop and `Circumstances`.
 
     Args:
         by: `reward` (eq. 2), `td` (eq. 3, where new transitions start at the highest priority yet) or `uniform`.
@@ -42,7 +41,7 @@ class PrioritisedReplay(DictReplayBuffer):
         super().__init__(*args, handle_timeout_termination=False, **kwargs)
         self.by = by
         self.true_stops = np.zeros((self.buffer_size, self.n_envs), np.int64)
-        self.folds = np.zeros_like(self.true_stops)
+        self.circumstances = {key: np.zeros_like(self.true_stops) for key in ("fold", "censored")}
         self.priorities = np.zeros((self.buffer_size, self.n_envs))
         self._highest = 1.0
         self._rng = np.random.default_rng(seed)
@@ -55,10 +54,11 @@ class PrioritisedReplay(DictReplayBuffer):
         reward: Array,
         done: Array,
         infos: list[dict[str, Any]],
-        folds: Array,
+        circumstances: dict[str, Array],
     ) -> None:
         self.true_stops[self.pos] = [info["true_stop"] for info in infos]
-        self.folds[self.pos] = folds
+        for key, values in circumstances.items():
+            self.circumstances[key][self.pos] = values
         self.priorities[self.pos] = priority(reward) if self.by == "reward" else self._highest
         super().add(obs, next_obs, action, reward, done, infos)
 
@@ -76,13 +76,12 @@ class PrioritisedReplay(DictReplayBuffer):
 
         return Transitions(
             slots,
-            {key: take(stored) for key, stored in self.observations.items()},
+            {key: take(stored) for key, stored in (self.observations | self.circumstances).items()},
             take(self.actions)[:, 0],
             take(self.rewards),
             {key: take(stored) for key, stored in self.next_observations.items()},
             take(self.dones),
             take(self.true_stops),
-            take(self.folds),
             self.to_torch((weights / weights.mean()).astype(np.float32)),
         )
 

@@ -11,6 +11,7 @@ from umsd_env.tallies import TALLIES
 from umsd_env.views.crowd import ALL_CARDS
 
 Batch = Mapping[str, Tensor]
+"""Observations as tensors. In training they come with their `Circumstances`."""
 ANCHORS = 4
 """Distances are measured from the card's last few stops."""
 SOURCES = ("window", *TALLIES, "crowd", "nearby")
@@ -37,12 +38,12 @@ class Subgraph:
         return self.counts[:, SOURCES.index("window")] + self.counts[:, SOURCES.index("top")]
 
 
-def read_subgraph(batch: Batch, city: City, fold: Tensor | None = None) -> Subgraph:
-    """Flatten a batch. Training passes each card's `fold`, which keeps its targets out of the counts shown."""
+def read_subgraph(batch: Batch, city: City) -> Subgraph:
+    """Flatten a batch."""
     stops, seen = batch["stops"].long(), batch["kinds"] > 0
     back = torch.minimum(torch.arange(ANCHORS, device=stops.device), seen.sum(1, keepdim=True) - 1)
     anchors = stops.gather(1, stops.shape[1] - 1 - back)
-    fold = torch.full_like(anchors[:, 0], ALL_CARDS) if fold is None else fold
+    fold = batch.get("fold", torch.full_like(anchors[:, 0], ALL_CARDS))
     here = (fold, anchors[:, 0], batch["kinds"][:, -1].long() - 1)
     nearby = city.nearest[anchors[:, ::2], :2].flatten(1)  # a trip back often starts and ends across the road
     lists = [

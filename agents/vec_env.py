@@ -46,11 +46,6 @@ class BatchedVecEnv(VecEnv):
             )
         return observation, rewards.astype(np.float32), ended, infos
 
-    def cards(self) -> Array:
-        """The number of the card that each copy is playing."""
-        copies: Any = self.env.unwrapped
-        return copies.core.graph.card_at(copies.position)
-
     def close(self) -> None:
         self.env.close()
 

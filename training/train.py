@@ -6,7 +6,7 @@ from umsd.agents.city import City
 from umsd.agents.dqn import GraphDQN
 from umsd.agents.settings import AgentSettings, agent_settings
 from umsd.agents.vec_env import make_vec_env
-from umsd.training.stopping import EarlyStopping
+from umsd.training.stopping import MIN_STEPS, EarlyStopping
 from umsd.training.transd import fit_transd
 from umsd_env.areas import Areas, build_areas
 from umsd_env.data import Dataset, DataSource, load_dataset
@@ -16,6 +16,8 @@ from umsd_env.progress import progress
 from umsd_env.reward import RewardFunction
 
 COPIES = 2048
+MAX_PASSES = 6
+"""Training plays each target at most this often."""
 MIN_VISITS_PER_CARD = 1.25
 ENOUGH_TARGETS = 10_000
 
@@ -62,9 +64,11 @@ def train_agent(
     started = time.process_time()
     dataset = load_dataset(data)
     agent = start_agent(dataset, settings, seed, reward, areas, device)
-    steps = max_steps or agent.settings.max_steps
+    graph = VisitGraph(dataset)
+    first, final = graph.episodes("train")
+    steps = min(max_steps or agent.settings.max_steps, max(MAX_PASSES * int((final - first).sum()), MIN_STEPS))
     with progress("Training", steps) as report:
-        agent.learn(steps, EarlyStopping(VisitGraph(dataset), started, max_seconds, report), log_interval=None)  # type: ignore[arg-type]
+        agent.learn(steps, EarlyStopping(graph, started, max_seconds, report), log_interval=None)  # type: ignore[arg-type]
     return agent
 
 

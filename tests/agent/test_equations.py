@@ -113,7 +113,7 @@ def test_eq_2_and_3_set_the_odds_and_weights_undo_them(by, scores):
     replay = PrioritisedReplay(4, space, space["weekday"], n_envs=4, by=by, seed=0)
     observation = {key: np.zeros((4, *box.shape)) for key, box in space.items()}
     infos = [{"true_stop": 0}] * 4
-    replay.add(observation, observation, np.zeros(4), np.array([0, 0.6, 0, 0]), np.zeros(4), infos, np.zeros(4))
+    replay.add(observation, observation, np.zeros(4), np.array([0, 0.6, 0, 0]), np.zeros(4), infos, {})
     replay.report_errors(np.arange(4), np.array([-0.9, 0, 0.3, 0]))
     batch = replay.draw(4000)
     odds = (np.abs(scores) + PRIORITY_FLOOR) ** PRIORITY_EXPONENT

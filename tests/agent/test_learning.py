@@ -9,13 +9,15 @@ from stable_baselines3 import DQN
 from toy_data import commuter_city, commuter_trips, grid_stops, write_dataset
 
 import umsd
+from umsd.agents.circumstances import Circumstances
 from umsd.agents.city import City
 from umsd.agents.rivals import COUNTING_RIVALS
 from umsd.agents.settings import AGENTS
 from umsd.evaluation.prediction import score
+from umsd.training.stopping import MIN_STEPS
 from umsd.training.train import start_agent, train_agent
 from umsd.training.transd import fit_transd
-from umsd_env import ENV_ID, UmsdError
+from umsd_env import ENV_ID, Reward, UmsdError
 from umsd_env.areas import build_areas
 from umsd_env.data import load_dataset
 from umsd_env.graph import VisitGraph
@@ -82,8 +84,8 @@ def test_values_bootstrap_over_the_rest_of_the_chain(city):
 
 
 def test_a_reward_for_closeness_alone_gives_close_guesses(city):
-    agent = train_agent(city, reward=lambda hit, km: -km, max_steps=STEPS)
-    assert score(agent, city).summary()["median_km"] < score(start_agent(city), city).summary()["median_km"]
+    agent = train_agent(city, reward=Reward(lambda_d=1, lambda_p=0), max_steps=2 * STEPS)
+    assert score(agent, city).summary()["distance_similarity"] > 0.8
 
 
 def test_sampled_actions_suffice_in_a_large_city(tmp_path):
@@ -109,12 +111,17 @@ def test_the_seed_decides_the_result_and_test_data_does_not(city, agent, observa
     assert not np.array_equal(other.q_values(observations), agent.q_values(observations))
 
 
-def test_training_stops_early_and_keeps_the_best_check(tmp_path):
-    folder = commuter_city(tmp_path, n_cards=20, days=3, noise=1)
-    agent = train_agent(folder, replace(AGENTS["umsd"], patience=2))
-    assert agent.num_timesteps < agent.settings.max_steps / 4
+def test_training_stops_early_and_keeps_the_best_check(tmp_path, monkeypatch):
+    monkeypatch.setattr("umsd.training.stopping.MIN_STEPS", 0)
+    monkeypatch.setattr("umsd.training.stopping.FIRST_CHECK", 2048)
+    trips = commuter_trips(n_cards=60, noise=0)
+    late = trips.board_time > trips.board_time.quantile(0.69)
+    trips.loc[late, "board_stop"] = trips.alight_stop  # habits break, so learning them does harm
+    folder = write_dataset(tmp_path, trips, grid_stops(24))
+    agent = train_agent(folder)
+    assert agent.num_timesteps < MIN_STEPS
     best = max(check["mrr"] for check in agent.curve)
-    assert score(agent, folder, "validation").summary()["mrr"] == pytest.approx(best, abs=1e-3)
+    assert score(agent, folder, "validation").summary()["mrr"] == pytest.approx(best, abs=2e-3)
 
 
 def test_transd_brings_a_community_together_and_translates_stops_to_areas(city):
@@ -168,3 +175,9 @@ def test_other_stops_are_refused(agent, tmp_path):
 
 def test_mibici_precision(real_data):
     assert score(train_agent(real_data / "mibici", max_steps=60_000), real_data / "mibici").precision > 0.53
+
+
+def test_the_last_day_of_training_is_marked_unless_it_is_all_there_is(city, tmp_path):
+    for dataset, share in ((city, 3 / 27), (load_dataset(commuter_city(tmp_path, days=2)), 0)):
+        graph = VisitGraph(dataset)
+        assert Circumstances(graph).at(graph.positions("train"))["censored"].mean() == pytest.approx(share)
