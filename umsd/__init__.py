@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from umsd_env.data import load_dataset as load_dataset
     from umsd_env.importing import import_taps as import_taps
     from umsd_env.network import read_network as read_network
+    from umsd_env.network import write_network as write_network
     from umsd_env.simulator import simulate as simulate
 
 _EXPORTS = {
@@ -33,7 +34,7 @@ _EXPORTS = {
     "umsd_env.areas": ("AreaSettings",),
     "umsd_env.data": ("Period", "load_dataset"),
     "umsd_env.importing": ("import_taps",),
-    "umsd_env.network": ("read_network",),
+    "umsd_env.network": ("read_network", "write_network"),
     "umsd_env.simulator": ("simulate",),
 }
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names}

@@ -23,7 +23,7 @@ if TYPE_CHECKING:
 
 FORMAT_VERSION = 1
 """The version of stored datasets, runs and agents."""
-ABANDONED_SECONDS = 7 * 24 * 3600
+ABANDONED_SECONDS = 24 * 3600
 LIBRARIES = (
     "umsd",
     "gymnasium",
