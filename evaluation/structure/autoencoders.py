@@ -50,8 +50,8 @@ def joint_embedding(flows: sparse.csr_array, sample: Sample, stops: Array, seed:
     pairs = graph.tocoo()
     with torch.random.fork_rng([]):
         torch.manual_seed(seed)
-        mixing = torch.sparse_coo_tensor(np.array(looped.coords), looped.data, looped.shape, check_invariants=True)
-        mixing = mixing.float().coalesce()
+        where = torch.as_tensor(np.array(looped.coords))
+        mixing = torch.sparse_coo_tensor(where, looped.data, looped.shape, check_invariants=True).float().coalesce()
         first, second = nn.Linear(size, 2 * JOINT_DIMENSIONS), nn.Linear(2 * JOINT_DIMENSIONS, JOINT_DIMENSIONS)
         linked, strength = torch.as_tensor(np.array(pairs.coords)).long(), torch.as_tensor(pairs.data)
 

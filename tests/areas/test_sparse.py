@@ -16,7 +16,7 @@ def test_groups_are_connected_and_counted_exactly(city_at, seed, n_stops, densit
     unit, cards = merge_sparse(areas, csr_array(seen * 3), min_cards)
     own = areas.serving.toarray() @ seen > 0
     graph = nx.empty_graph(len(areas))
-    graph.add_edges_from(areas.neighbours.tolist())
+    graph.add_edges_from(areas.neighbours[own.any(1)[areas.neighbours].all(1)].tolist())
     for island in map(list, nx.connected_components(graph)):
         assert ((unit[island] == NONE) == (own[island].any(0).sum() < min_cards)).all()
     assert set(unit) - {NONE} == set(range(unit.max() + 1))

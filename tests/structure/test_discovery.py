@@ -79,6 +79,12 @@ def test_shuffled_stops_hold_no_structure():
     assert not found.roles.has_structure
 
 
+def test_stops_beyond_the_reach_of_any_trip_get_no_type(tmp_path):
+    found = weekdays_of(load_dataset(write_dataset(tmp_path, commuter_trips(300, 18, days=2), grid_stops(36))))
+    assert (found.types.stop[:18] != NONE).all()
+    assert (found.types.stop[24:] == NONE).all()
+
+
 def test_a_period_without_trips_says_so(structure):
     weekend = structure["weekend"]
     assert weekend.problem == "No trip falls in this period."

@@ -12,7 +12,8 @@ from umsd_env.data import MIN_CARDS, NONE
 def merge_sparse(areas: Areas, visitors: csr_array, min_cards: int = MIN_CARDS) -> tuple[Array, Array]:
     """Merge each area with fewer than `min_cards` distinct cards into its most alike neighbour, until it has them.
 
-    An area's cards are those seen at any stop that serves it. Two areas that pass on their own are never joined.
+    An area's cards are those seen at any stop that serves it. Two areas that pass on their own are never joined,
+    and an area with no card at all joins nothing: the data say nothing about it.
 
     Args:
         visitors: Stops by cards, not zero where the card visited the stop.
@@ -27,7 +28,8 @@ def merge_sparse(areas: Areas, visitors: csr_array, min_cards: int = MIN_CARDS) 
         visitors.eliminate_zeros()
     sample = _first_cards(visitors, min_cards)
     group, serving = np.arange(len(areas)), areas.serving.astype(bool)
-    pairs, gap = areas.neighbours, np.linalg.norm(np.diff(areas.xy[areas.neighbours], axis=1)[:, 0], axis=1)
+    pairs = areas.neighbours[(sizes(serving @ sample) > 0)[areas.neighbours].all(1)]
+    gap = np.linalg.norm(np.diff(areas.xy[pairs], axis=1)[:, 0], axis=1)
     while True:
         short = sizes(serving @ sample) < min_cards
         still_open = short[pairs].any(1) & (pairs[:, 0] != pairs[:, 1])
