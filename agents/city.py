@@ -52,7 +52,7 @@ class City(nn.Module):
         self.arrays = dict(arrays)
         self.stop_ids = arrays["stop_ids"]
         self.n_stops = len(self.stop_ids)
-        self.n_areas = int(arrays["stop_area"].max(initial=arrays["n_areas"] - 1)) + 1
+        self.n_areas = int(arrays["stop_area"].max(initial=int(arrays["n_areas"]) - 1)) + 1
         by_area = np.argsort(arrays["stop_area"], kind="stable")
         for name, array in {**arrays, "by_area": by_area, "area_rank": np.argsort(by_area)}.items():
             if name not in ("stop_ids", "n_areas"):

@@ -182,7 +182,7 @@ class GraphDQN(DQN):
             actions = self.predict(self._last_obs)[0]
         return actions, actions
 
-    def _store_transition(self, replay_buffer: Any, action: Array, new_obs: Any, *outcome: Any) -> None:  # type: ignore[override]
+    def _store_transition(self, replay_buffer: Any, action: Array, new_obs: Any, *outcome: Any) -> None:
         """No value is bootstrapped past an episode's end, so SB3's slow swap of final observations is left out."""
         replay_buffer.add(self._last_obs, new_obs, action, *outcome, self._circumstances.at(self._positions))
         self._last_obs = new_obs

@@ -25,7 +25,8 @@ class DenseLoss:
     def __call__(self, batch: Transitions) -> tuple[Tensor, Tensor]:
         with torch.no_grad():
             wanted = batch.rewards + self.gamma * (1 - batch.dones) * self.target(batch.next_observations).amax(1)
-        q = self.online(batch.observations).gather(1, batch.actions[:, None])[:, 0]
+        observations = {key: batch.observations[key] for key in batch.next_observations}  # without the circumstances
+        q = self.online(observations).gather(1, batch.actions[:, None])[:, 0]
         return functional.smooth_l1_loss(q, wanted, reduction="none"), wanted - q
 
 

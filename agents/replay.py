@@ -38,7 +38,7 @@ class PrioritisedReplay(DictReplayBuffer):
     """
 
     def __init__(self, *args: Any, by: str, seed: int | None = None, **kwargs: Any) -> None:
-        super().__init__(*args, handle_timeout_termination=False, **kwargs)
+        super().__init__(*args, **kwargs)
         self.by = by
         self.true_stops = np.zeros((self.buffer_size, self.n_envs), np.int64)
         self.circumstances = {key: np.zeros_like(self.true_stops) for key in ("fold", "censored")}

@@ -50,7 +50,8 @@ class BatchedVecEnv(VecEnv):
         self.env.close()
 
     def get_images(self) -> Sequence[Array | None]:
-        return self.env.render() or [None] * self.num_envs
+        frames: Any = self.env.render()
+        return frames or [None] * self.num_envs
 
     def get_attr(self, attr_name: str, indices: VecEnvIndices = None) -> list[Any]:
         owner = self.env if hasattr(self.env, attr_name) else self.env.unwrapped

@@ -1,6 +1,10 @@
 """One training run."""
 
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import torch
 
 from umsd.agents.city import City
 from umsd.agents.dqn import GraphDQN
@@ -22,6 +26,18 @@ MIN_VISITS_PER_CARD = 1.25
 ENOUGH_TARGETS = 10_000
 
 
+@contextmanager
+def _one_thread() -> Iterator[None]:
+    """The networks are too small to gain from threads, whose number would also change a seed's result."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(threads)
+
+
+@_one_thread()
 def start_agent(
     data: DataSource = None,
     settings: str | AgentSettings = "umsd",
@@ -44,6 +60,7 @@ def start_agent(
     return agent
 
 
+@_one_thread()
 def train_agent(
     data: DataSource = None,
     settings: str | AgentSettings = "umsd",

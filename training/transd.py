@@ -1,6 +1,7 @@
 """The TransD start: pykeen fitted to the visit and affiliation graphs together."""
 
 import os
+from typing import Any
 
 import numpy as np
 import torch
@@ -54,7 +55,7 @@ def fit_transd(dataset: Dataset, areas: Areas, n_areas: int, seed: int) -> tuple
     """The stop vectors, the area vectors and `h_b`, projected so that `stop + h_b` is close to its area."""
     n_stops = len(dataset.stops)
     triples = torch.as_tensor(knowledge_graph(dataset, areas, n_areas, np.random.default_rng(seed)))
-    sizes = {"num_entities": max(int(triples.max()) + 1, n_stops + n_areas), "num_relations": 2}
+    sizes: dict[str, Any] = {"num_entities": max(int(triples.max()) + 1, n_stops + n_areas), "num_relations": 2}
     model = TransD(triples_factory=CoreTriplesFactory(triples, **sizes), embedding_dim=DIMENSIONS, random_seed=seed)
     sampler = PseudoTypedNegativeSampler(mapped_triples=triples, **sizes)
     optimizer = torch.optim.Adam(model.parameters(), lr=LEARNING_RATE, fused=True)

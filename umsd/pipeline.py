@@ -1,7 +1,6 @@
 """`umsd.run` and its steps: deciding what is left to do in a run folder, and doing it."""
 
 import os
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeAlias, Unpack
 
@@ -86,7 +85,9 @@ def _carry_out(named: set[str], dataset: Dataset, settings: RunSettings, out: Pa
     with locked(out):
         stored, earlier = _stored(out)
         if not overwrite:
-            settings = replace(settings, **{name: True for name in ADDITIONS if getattr(earlier, name)})
+            settings = settings.with_options(
+                {"compare": earlier.compare or None, "card_embeddings": earlier.card_embeddings or None}
+            )
         done = stored.get("steps", {})
         wanted = named | set(done) | {needed for step in named for needed in NEEDS[step]}
         inputs = {step: made for step, made in _inputs(dataset, settings).items() if step in wanted}

@@ -41,7 +41,7 @@ class Steps:
         from umsd.agents.rivals import COUNTING_RIVALS
         from umsd.evaluation.prediction import score
 
-        agents = {self.settings.agent.name: self._agent}
+        agents: dict[str, Any] = {self.settings.agent.name: self._agent}
         agents |= {name: rival(self.dataset) for name, rival in COUNTING_RIVALS.items()}
         scores = {name: score(agent, self.dataset, seed=self.settings.seed).summary() for name, agent in agents.items()}
         self._write_metrics(self._metrics() | {"prediction": scores})

@@ -100,7 +100,7 @@ class UrbanMobilityEnv(gym.Env[Observation, np.int64]):
         """The stop that each action names now."""
         return self.core.view.action_stops(self.position)
 
-    def render(self) -> Array | None:  # type: ignore[override]
+    def render(self) -> Array | None:
         if self.render_mode is None:
             return None
         from umsd_env.render import draw_chain

@@ -87,12 +87,12 @@ class UrbanMobilityVectorEnv(gym.vector.VectorEnv[Observation, Array, Array]):
         """The stop that each action names now."""
         return self.core.view.action_stops(self.position)
 
-    def render(self) -> tuple[Array, ...] | None:  # type: ignore[override]
+    def render(self) -> tuple[Array, ...] | None:
         if self.render_mode is None:
             return None
         from umsd_env.render import draw_chain
 
         return tuple(
             draw_chain(self.core.dataset, self.core.graph.stop[start : end + 1], guess if end > start else None)
-            for start, end, guess in zip(self._start, self.position, self._guesses, strict=True)
+            for start, end, guess in zip(self._start, self.position, self._guesses.tolist(), strict=True)
         )

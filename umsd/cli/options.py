@@ -7,5 +7,5 @@ import typer
 
 Data = Annotated[Path | None, typer.Argument(help="A dataset folder. The default is the built-in synthetic city.")]
 Out = Annotated[Path, typer.Option(help="The folder to write to.")]
-Seed = Annotated[int, typer.Option(min=0, max=2**31 - 1, help="The same seed gives the same result.")]
+SEED = typer.Option(min=0, max=2**31 - 1, help="The same seed gives the same result.")
 Overwrite = Annotated[bool, typer.Option("--overwrite", help="Replace results that are already in the folder.")]

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from umsd.cli.options import Out, Overwrite, Seed
+from umsd.cli.options import SEED, Out, Overwrite
 
 commands = typer.Typer()
 
@@ -17,7 +17,7 @@ def simulate(
     raw: Annotated[
         str | None, typer.Option(help="plain or tides: write fare taps and bus positions for umsd import instead.")
     ] = None,
-    seed: Seed = 0,
+    seed: Annotated[int, SEED] = 0,
     overwrite: Overwrite = False,
 ) -> None:
     """Write a week of trips in a synthetic city."""

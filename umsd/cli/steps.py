@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 import umsd
-from umsd.cli.options import Data, Out, Overwrite
+from umsd.cli.options import SEED, Data, Out, Overwrite
 
 commands = typer.Typer()
 
@@ -14,7 +14,7 @@ RunData = Annotated[
     Path | None,
     typer.Argument(help="A dataset folder. The default is that of the run in --out, else the built-in city."),
 ]
-Seed = Annotated[int | None, typer.Option(min=0, help="The same seed gives the same result.")]
+Seed = Annotated[int | None, SEED]
 Agent = Annotated[str | None, typer.Option(help="umsd, paper, no_anisotropy, no_transd, no_priority or reward_only.")]
 MaxSteps = Annotated[int | None, typer.Option(min=1, help="Train for at most this many steps.")]
 Zones = Annotated[Path | None, typer.Option(help="A GeoJSON or GeoPackage file of zones to use as areas.")]
