@@ -91,7 +91,8 @@ def _carry_out(named: set[str], dataset: Dataset, settings: RunSettings, out: Pa
         done = stored.get("steps", {})
         wanted = named | set(done) | {needed for step in named for needed in NEEDS[step]}
         inputs = {step: made for step, made in _inputs(dataset, settings).items() if step in wanted}
-        workspace = Workspace.for_job(out, inputs)
+        todo = _left_to_do(out, done, inputs, named if overwrite else set())
+        workspace = Workspace.for_job(out, [inputs, todo])
         if not (overwrite or workspace.folder.exists()):
             _refuse_to_replace(out, done, inputs)
         record = {
@@ -101,20 +102,26 @@ def _carry_out(named: set[str], dataset: Dataset, settings: RunSettings, out: Pa
             "versions": library_versions(),
             "steps": inputs,
         }
-        steps, redone = Steps(dataset, settings, workspace, record), set[str]()
-        for step in inputs:
-            whole = done.get(step) == inputs[step] and all((out / name).exists() for name in OUTPUTS[step])
-            if whole and not (overwrite and step in named) and redone.isdisjoint(NEEDS[step]):
-                continue
-            redone.add(step)
+        steps = Steps(dataset, settings, workspace, record)
+        for step in todo:
             if not workspace.is_done(step):
                 workspace.note(record)
                 console().print(ANNOUNCEMENTS[step])
                 getattr(steps, step)()
                 workspace.mark_done(step)
-        if workspace.folder.exists():
+        if todo:
             workspace.publish()
     return load_run(out)
+
+
+def _left_to_do(out: Path, done: dict[str, Any], inputs: dict[str, Any], forced: set[str]) -> list[str]:
+    """The steps whose results are missing, outdated or to be replaced, and those that build on them."""
+    todo: list[str] = []
+    for step in inputs:
+        whole = done.get(step) == inputs[step] and all((out / name).exists() for name in OUTPUTS[step])
+        if not whole or step in forced or any(needed in todo for needed in NEEDS[step]):
+            todo.append(step)
+    return todo
 
 
 def _inputs(dataset: Dataset, settings: RunSettings) -> dict[str, dict[str, Any]]:

@@ -121,3 +121,21 @@ def test_the_command_names_a_damaged_run_without_a_traceback(out, monkeypatch, d
     monkeypatch.setattr(sys, "argv", ["umsd", "report", "--out", str(out)])
     with pytest.raises(SystemExit, match=f"Error: .*run.json.*{message}"):
         main()
+
+
+def test_an_abandoned_overwrite_does_not_mix_with_the_results(city, quick, out, monkeypatch):
+    before = contents(out)
+    monkeypatch.setattr(steps.Steps, "evaluate", lambda self: sys.exit())
+    with pytest.raises(SystemExit):
+        umsd.run(city, out, overwrite=True, **quick)
+    umsd.run(city, out, **quick)
+    assert contents(out) == before
+
+
+def test_a_lone_step_takes_the_data_of_an_unfinished_run(city, quick, tmp_path, started, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(steps.Steps, "report", lambda self: sys.exit())
+        with pytest.raises(SystemExit):
+            umsd.run(city, tmp_path, **quick)
+    assert umsd.report(out=tmp_path).record["data"]["folder"] == str(city)
+    assert started == ["train", "evaluate", "discover", "report"]

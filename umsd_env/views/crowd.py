@@ -4,6 +4,7 @@ import numpy as np
 
 from umsd_env.arrays import Array, rank_in_run, run_starts
 from umsd_env.data import Dataset
+from umsd_env.progress import track
 from umsd_env.visits import Visits, training_trips, visit_chunks
 
 FOLDS = 8
@@ -52,7 +53,7 @@ def _count(dataset: Dataset) -> dict[str, Array]:
     shape = (2 * n_stops, n_stops)
     moves = [sparse.csr_array(shape, dtype=np.int32) for _ in range(FOLDS + 1)]
     visited = np.zeros((FOLDS + 1, n_stops + 1))
-    for trips in visit_chunks(training_trips(dataset)):
+    for trips in track(visit_chunks(training_trips(dataset)), "Counting moves"):
         visits = Visits.of(trips)
         arrivals = np.flatnonzero(~run_starts(visits.card))
         for fold in range(FOLDS):
