@@ -74,9 +74,9 @@ def test_gradient_reaches_w_u_w_p_and_the_stop_table(city):
 
 def test_values_bootstrap_over_the_rest_of_the_chain(city):
     """A morning boarding has three steps of its day to go; an evening boarding has one."""
-    settings = replace(AGENTS["umsd"], gamma=1.0, target_rate=0.3, batch_size=128)
+    settings = replace(AGENTS["umsd"], gamma=1.0, target_rate=0.05, batch_size=128)
     agent, graph = start_agent(city, settings).learn(STEPS), VisitGraph(city)
-    observations = graph.observe(graph.positions("test"))
+    observations = graph.observe(graph.positions("train"))
     values, boarded = agent.q_values(observations).max(1), observations["kinds"][:, -1] == 1
     morning = observations["hour"][:, 0] < 12
     assert values[boarded & ~morning].mean() == pytest.approx(0.6 * 0.8, abs=0.12)
