@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import charset_normalizer
+import numpy as np
 
 from umsd_env.errors import UmsdError
 
@@ -113,7 +114,7 @@ def _survey(path: Path, name: str) -> tuple[int, bytes | None]:
             if open_line + (len(block) if head < 0 else head) >= MAX_LINE_BYTES:
                 raise UmsdError(f"{name}, line {lines + 1}: longer than the limit of {MAX_LINE_BYTES >> 20} MB.")
             open_line = open_line + len(block) if head < 0 else len(block) - block.rfind(end) - 1
-            lines += block.count(end)
+            lines += int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord(end)))  # faster than bytes.count
             empty_at_end = block.count(end, len(block.rstrip(b"\r\n")))
     return lines - empty_at_end + 1, None
 
