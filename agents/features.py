@@ -8,7 +8,7 @@ from torch.nn import functional
 
 from umsd.agents.city import City
 from umsd.agents.subgraph import ANCHORS, SOURCES, Batch, Subgraph
-from umsd_env.data.periods import DAY_START, HOUR
+from umsd_env.data.periods import hours_into_day
 from umsd_env.visits import ALIGHTING
 
 CONTEXT_FEATURES = 18 + ANCHORS
@@ -21,7 +21,7 @@ def context_features(batch: Batch) -> Tensor:
     kinds, ago = batch["kinds"], batch["hours_ago"]
     hour, weekday = batch["hour"][:, 0], batch["weekday"][:, 0]
     seen = kinds > 0
-    today = (seen & (ago <= _day_hour(hour)[:, None])).sum(1)
+    today = (seen & (ago <= hours_into_day(hour)[:, None])).sum(1)
     depth = seen.sum(1)
     angles = [hour * (multiple * math.pi / 12) for multiple in (1, 2, 3)]
     features = [wave(angle) for angle in angles for wave in (torch.sin, torch.cos)]
@@ -45,7 +45,7 @@ def edge_features(batch: Batch, city: City) -> tuple[Tensor, Tensor]:
     def before(values: Tensor, by: int = 1) -> Tensor:
         return functional.pad(values[:, :-by], (by, 0))
 
-    now = _day_hour(batch["hour"])
+    now = hours_into_day(batch["hour"])
     days = ((now - ago) / 24).floor()  # service days from today, so 0 or less
     later = -ago - 24 * days  # how much later in its day the visit was than now
     weeks = (batch["weekday"] + days) / 7
@@ -109,11 +109,6 @@ def stop_features(graph: Subgraph, city: City, follows: Tensor) -> Tensor:
 def distance_features(km: Tensor) -> Tensor:
     """Closeness on a walking scale and distance on a city scale, joined along dimension 1."""
     return torch.cat([0.1 / (0.1 + km), (1 + km).log()], 1)
-
-
-def _day_hour(hour: Tensor) -> Tensor:
-    """Hours since the service day began."""
-    return (hour - DAY_START / HOUR) % 24
 
 
 def _columns(features: list[Tensor]) -> Tensor:

@@ -82,8 +82,7 @@ def train_agent(
     dataset = load_dataset(data)
     agent = start_agent(dataset, settings, seed, reward, areas, device)
     graph = VisitGraph(dataset)
-    first, final = graph.episodes("train")
-    steps = min(max_steps or agent.settings.max_steps, max(MAX_PASSES * int((final - first).sum()), MIN_STEPS))
+    steps = min(max_steps or agent.settings.max_steps, max(MAX_PASSES * graph.n_targets("train"), MIN_STEPS))
     with progress("Training", steps) as report:
         agent.learn(steps, EarlyStopping(graph, started, max_seconds, report), log_interval=None)  # type: ignore[arg-type]
     return agent

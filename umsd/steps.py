@@ -81,9 +81,7 @@ class Steps:
     def _agent(self) -> "GraphDQN":
         from umsd.agents.dqn import load_agent
 
-        agent = load_agent(self.workspace.holding("agent.json"))
-        agent.check_stops(self.dataset)
-        return agent
+        return load_agent(self.workspace.holding("agent.json"))
 
     def _metrics(self) -> dict[str, Any]:
         return read_manifest(self.workspace.holding("metrics.json") / "metrics.json")

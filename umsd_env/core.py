@@ -37,9 +37,8 @@ class Core:
         self.split = split
         self.reward = reward or Reward()
         self.shuffle = split == "train" if shuffle is None else shuffle
-        first, final = self.graph.episodes(split)
-        self.n_episodes = len(first)
-        self.n_targets = int(final.sum() - first.sum())
+        self.n_episodes = len(self.graph.episodes(split)[0])
+        self.n_targets = self.graph.n_targets(split)
         self.view = open_view(view, self.graph)
 
     def schedule(self, n_copies: int, rng: np.random.Generator) -> Shuffled | InOrder:

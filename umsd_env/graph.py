@@ -92,6 +92,11 @@ class VisitGraph:
             )
         return first, final
 
+    def n_targets(self, split: str) -> int:
+        """How many visits the split has to predict."""
+        first, final = self.episodes(split)
+        return int(final.sum() - first.sum())
+
     def positions(self, split: str) -> Array:
         """The position before each of the split's targets, by card and time."""
         return ranges(*self.episodes(split))

@@ -74,7 +74,7 @@ def score(
 def _choose_positions(graph: VisitGraph, split: str, max_targets: int | None, seed: int) -> tuple[Array, int]:
     """The positions to score, by card and time, and the number of targets in the split."""
     first, final = graph.episodes(split)
-    total = int((final - first).sum())
+    total = graph.n_targets(split)
     if max_targets is not None and total > max_targets:
         card = graph.card_at(first)
         targets = np.bincount(card, final - first)

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -13,10 +14,17 @@ HOUR = 3600
 DAY = 24 * HOUR
 DAY_START = 4 * HOUR
 
+Hours = TypeVar("Hours", bound=Any)
+
 
 def service_day(times: Array) -> Array:
     """The day that each time belongs to, counted from the dataset's origin. Days start at 04:00."""
     return (times - DAY_START) // DAY
+
+
+def hours_into_day(hour: Hours) -> Hours:
+    """Clock hours as hours since the service day began, for an array or a tensor."""
+    return (hour - DAY_START / HOUR) % 24
 
 
 def is_weekend(dataset: Dataset, times: Array) -> Array:

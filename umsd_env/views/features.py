@@ -6,7 +6,7 @@ import numpy as np
 
 from umsd_env.arrays import Array
 from umsd_env.data import Stops
-from umsd_env.data.periods import DAY_START, HOUR
+from umsd_env.data.periods import hours_into_day
 from umsd_env.graph import WINDOW, Observation
 from umsd_env.tallies import TALLIES
 from umsd_env.views.counts import MARKOV_ORDER, Counts, following
@@ -73,7 +73,7 @@ def moment(observation: Observation) -> dict[str, Array]:
     """Columns from 0 to 1 that describe the last visit."""
     return {
         "alighted": (observation["kinds"][:, -1:] == ALIGHTING).astype(np.float32),
-        "time_of_day": _hours_into_day(observation) / 24,
+        "time_of_day": hours_into_day(observation["hour"]) / 24,
         "weekday": observation["weekday"] / np.float32(6),
         "weekend": (observation["weekday"] >= 5).astype(np.float32),
         "pause": _squash(observation["hours_ago"][:, -2:-1], 4),
@@ -86,7 +86,7 @@ def _visit_weights(counts: Counts) -> dict[str, Array]:
     same_kind = kinds == kinds[:, -1:]
     hours_apart = abs(counts.hours - counts.hours[:, -1:])
     same_time = same_kind * np.exp(-np.minimum(hours_apart, 24 - hours_apart))
-    days_ago = np.ceil((hours_ago - _hours_into_day(counts.observation)) / 24).astype(np.int32)
+    days_ago = np.ceil((hours_ago - hours_into_day(counts.observation["hour"])) / 24).astype(np.int32)
     same_days = ((counts.observation["weekday"] - days_ago) % 7 >= 5) == (counts.observation["weekday"] >= 5)
     led_here = np.zeros_like(same_kind)
     led_here[:, :-1] = (stops[:, 1:] == stops[:, -1:]) & (kinds[:, :-1] > 0)
@@ -100,11 +100,6 @@ def _visit_weights(counts: Counts) -> dict[str, Array]:
         "today_share": (days_ago <= 0) & (kinds > 0),
         "day_start_share": (days_ago != following(days_ago)) & (kinds > 0),
     }
-
-
-def _hours_into_day(observation: Observation) -> Array:
-    hours: Array = (observation["hour"] - DAY_START / HOUR) % 24
-    return hours
 
 
 def _share(counts: Counts, weights: Array) -> Array:
