@@ -3,8 +3,8 @@
 from umsd_env.arrays import Array
 from umsd_env.data.periods import HOUR
 from umsd_env.graph import VisitGraph
-from umsd_env.views.crowd import FOLDS
-from umsd_env.visits import split_times
+from umsd_env.graph.crowd import fold_of
+from umsd_env.graph.visits import split_times
 
 CENSORED_SECONDS = 26 * HOUR
 """A little over a day, since habits repeat daily."""
@@ -31,4 +31,4 @@ class Circumstances:
     def at(self, positions: Array) -> dict[str, Array]:
         cards = self._graph.card_at(positions)
         self.cards.update(cards.tolist())
-        return {"fold": cards % FOLDS, "censored": self._graph.time[positions] > self._censored_from}
+        return {"fold": fold_of(cards), "censored": self._graph.time[positions] > self._censored_from}

@@ -9,10 +9,10 @@ from torch import Tensor, nn
 
 from umsd.agents.gravity import MIN_MINUTES, gravity_tables
 from umsd_env.areas import Areas, build_areas
-from umsd_env.arrays import Array
-from umsd_env.data import NONE, DataSource, load_dataset
-from umsd_env.views.crowd import Crowd
-from umsd_env.visits import training_trips
+from umsd_env.arrays import NONE, Array
+from umsd_env.data import DataSource, load_dataset
+from umsd_env.graph.crowd import Crowd
+from umsd_env.graph.visits import training_trips
 
 DIRECTIONS = np.array([[0, 1], [0, -1], [1, 0], [-1, 0]], np.float32)
 """North, south, east and west."""

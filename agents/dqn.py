@@ -1,8 +1,6 @@
 """The agent: SB3's DQN with graph pooling and prioritised replay."""
 
-import os
 from dataclasses import asdict
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -24,6 +22,7 @@ from umsd.agents.vec_env import BatchedVecEnv
 from umsd_env.arrays import Array
 from umsd_env.data import Dataset
 from umsd_env.errors import UmsdError
+from umsd_env.files import UserPath, user_path
 from umsd_env.graph import Observation, observation_space
 from umsd_env.reward import Reward
 
@@ -131,13 +130,13 @@ class GraphDQN(DQN):
     def save(self, path: Any) -> None:  # type: ignore[override]
         """Write `agent.npz` and `agent.json` into the folder `path`, in place of SB3's pickles."""
         weights = {name: tensor.cpu().numpy() for name, tensor in self.q_net.state_dict().items()}
-        StoredAgent(asdict(self.settings), self.record(), self.city.arrays, weights).write(Path(path))
+        StoredAgent(asdict(self.settings), self.record(), self.city.arrays, weights).write(user_path(path))
 
     @classmethod
     def load(cls, path: Any, device: str = "cpu") -> "GraphDQN":  # type: ignore[override]
         """Open what `save` wrote, to predict with."""
         try:
-            stored = StoredAgent.read(Path(path))
+            stored = StoredAgent.read(user_path(path))
             with torch.random.fork_rng(devices=[]):  # building the networks draws weights that are then replaced
                 agent = cls(City(stored.city), AgentSettings(**stored.settings), device=device)
             agent.set_weights({name: torch.from_numpy(array) for name, array in stored.weights.items()})
@@ -206,7 +205,7 @@ class GraphDQN(DQN):
         return torch.cat(results).cpu().numpy()
 
 
-def load_agent(folder: str | os.PathLike[str], device: str = "cpu") -> GraphDQN:
+def load_agent(folder: UserPath, device: str = "cpu") -> GraphDQN:
     """Open the agent that `umsd run`, `umsd train` or `agent.save` wrote into the folder. Loading runs no code."""
     return GraphDQN.load(folder, device)
 

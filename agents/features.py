@@ -9,7 +9,7 @@ from torch.nn import functional
 from umsd.agents.city import City
 from umsd.agents.subgraph import ANCHORS, SOURCES, Batch, Subgraph
 from umsd_env.data.periods import hours_into_day
-from umsd_env.visits import ALIGHTING
+from umsd_env.graph.visits import ALIGHTING
 
 CONTEXT_FEATURES = 18 + ANCHORS
 EDGE_FEATURES = 23

@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 from scipy.spatial import KDTree
 
-from umsd_env.arrays import Array
-from umsd_env.data import NONE, Dataset, Trips
+from umsd_env.arrays import NONE, Array
+from umsd_env.data import Dataset, Trips
 from umsd_env.data.pois import load_pois
 from umsd_env.network import load_network
 

@@ -7,8 +7,8 @@ import torch
 from torch import Tensor
 
 from umsd.agents.city import City
-from umsd_env.tallies import TALLIES
-from umsd_env.views.crowd import ALL_CARDS
+from umsd_env.graph.crowd import ALL_CARDS
+from umsd_env.graph.tallies import TALLIES
 
 Batch = Mapping[str, Tensor]
 """Observations as tensors. In training they come with their `Circumstances`."""

@@ -11,9 +11,9 @@ from umsd.agents.protocol import Agent
 from umsd_env.data import Dataset, Stops, Trips
 from umsd_env.env import UrbanMobilityEnv
 from umsd_env.errors import UmsdError
+from umsd_env.graph.visits import training_trips
 from umsd_env.reward import Reward
 from umsd_env.vector import UrbanMobilityVectorEnv
-from umsd_env.visits import training_trips
 
 if TYPE_CHECKING:
     from umsd.agents.vec_env import BatchedVecEnv

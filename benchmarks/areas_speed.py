@@ -16,7 +16,8 @@ import shapely
 from scipy.sparse import csr_array
 
 from umsd_env.areas import AreaSettings, build_areas, merge_sparse
-from umsd_env.data import NONE, Dataset, load_dataset
+from umsd_env.arrays import NONE
+from umsd_env.data import Dataset, load_dataset
 
 
 def geopandas_areas(dataset: Dataset) -> gpd.GeoDataFrame:

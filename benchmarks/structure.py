@@ -17,7 +17,8 @@ from umsd.evaluation.structure.comparison import TRAINED_RIVALS, Methods
 from umsd.evaluation.structure.halving import LABELS
 from umsd.evaluation.structure.sample import Cards
 from umsd_env.areas import build_areas
-from umsd_env.data import DEFAULT_PERIODS, MIN_CARDS, NONE, Dataset, load_dataset
+from umsd_env.arrays import NONE
+from umsd_env.data import DEFAULT_PERIODS, MIN_CARDS, Dataset, load_dataset
 from umsd_env.simulator import district_kinds
 
 WEEKDAY = DEFAULT_PERIODS[0]

@@ -4,9 +4,10 @@ import numpy as np
 from sklearn.cluster import KMeans
 
 from umsd.evaluation.structure.result import Grouping, MethodScore, PeriodStructure, ScoreTable, Structure
-from umsd.training.usage import Usage, shares
+from umsd.training.usage import Usage
 from umsd_env.areas import merge_sparse
-from umsd_env.data import DEFAULT_PERIODS, NONE
+from umsd_env.arrays import NONE, shares
+from umsd_env.data import DEFAULT_PERIODS
 
 
 def toy_structure(dataset, areas, n_groups=3, has_structure=True, periods=DEFAULT_PERIODS):

@@ -14,7 +14,7 @@ from umsd.agents.settings import DIMENSIONS
 from umsd.training.smoothing import lean_on_neighbours
 from umsd.training.usage import Usage, degrees, period_chunks
 from umsd_env.arrays import Array, run_starts
-from umsd_env.visits import Visits
+from umsd_env.graph.visits import Visits
 
 CARDS_AT_ONCE = 2048
 QUIET_STOP = 0.05

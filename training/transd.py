@@ -12,8 +12,8 @@ from umsd_env.areas import Areas
 from umsd_env.arrays import Array
 from umsd_env.cache import cache_root
 from umsd_env.data import Dataset
+from umsd_env.graph.visits import Visits, training_trips
 from umsd_env.progress import track
-from umsd_env.visits import Visits, training_trips
 
 os.environ.setdefault("PYSTOW_HOME", str(cache_root() / "pykeen"))  # pykeen makes this folder when imported
 from pykeen.models import TransD

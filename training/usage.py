@@ -7,8 +7,8 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from umsd_env.arrays import Array, chunks, run_starts
-from umsd_env.data import NONE, Dataset, Period, Trips
+from umsd_env.arrays import NONE, Array, chunks, run_starts
+from umsd_env.data import Dataset, Period, Trips
 from umsd_env.data.periods import DAY, HOUR, service_day
 
 HOURS = DAY // HOUR
@@ -155,12 +155,6 @@ class Usage:
 def degrees(moves: sparse.csr_array) -> Array:
     """The moves that start or end at each stop."""
     return np.asarray(moves.sum(axis=0) + moves.sum(axis=1))
-
-
-def shares(counts: Array) -> Array:
-    """Each row over its sum. An empty row stays zero."""
-    total = counts.sum(axis=1, keepdims=True)
-    return np.asarray(counts / np.where(total > 0, total, 1))
 
 
 def _damped_counts(card: Array, row: Array, column: Array, shape: tuple[int, ...]) -> Array:

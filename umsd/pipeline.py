@@ -1,8 +1,7 @@
 """`umsd.run` and its steps: deciding what is left to do in a run folder, and doing it."""
 
-import os
 from pathlib import Path
-from typing import Any, TypeAlias, Unpack
+from typing import Any, Unpack
 
 from umsd.result import Run, load_run
 from umsd.settings import Options, RunSettings
@@ -12,10 +11,9 @@ from umsd_env.areas import build_areas
 from umsd_env.cache import content_hash
 from umsd_env.data import Dataset, DataSource, load_dataset
 from umsd_env.errors import UmsdError
-from umsd_env.files import library_versions, require_unused
+from umsd_env.files import UserPath, library_versions, require_unused, user_path
 from umsd_env.progress import console
 
-Folder: TypeAlias = str | os.PathLike[str]
 NEEDS = {"train": (), "evaluate": ("train",), "discover": ("train",), "report": ("train", "evaluate", "discover")}
 ADDITIONS = ("compare", "card_embeddings")
 """Options that only add to results, and so can be turned on later without `overwrite`."""
@@ -27,37 +25,41 @@ ANNOUNCEMENTS = {
 }
 
 
-def run(data: DataSource = None, out: Folder = "out", *, overwrite: bool = False, **options: Unpack[Options]) -> Run:
+def run(data: DataSource = None, out: UserPath = "out", *, overwrite: bool = False, **options: Unpack[Options]) -> Run:
     """The whole job: train, evaluate, discover and report. No data means the built-in synthetic city.
 
     Nothing in `out` changes until the job is done. After an interruption, the same call resumes. Results made from
     other data or settings are replaced only with `overwrite`.
     """
-    return _carry_out(set(NEEDS), load_dataset(data), RunSettings().with_options(options), Path(out), overwrite)
+    return _carry_out(set(NEEDS), load_dataset(data), RunSettings().with_options(options), user_path(out), overwrite)
 
 
-def train(data: DataSource = None, out: Folder = "out", *, overwrite: bool = False, **options: Unpack[Options]) -> Run:
+def train(
+    data: DataSource = None, out: UserPath = "out", *, overwrite: bool = False, **options: Unpack[Options]
+) -> Run:
     """Train and save the agent. Like the other steps, it takes the data and options left out from the run in `out`."""
-    return _step("train", data, Path(out), overwrite, options)
+    return _step("train", data, user_path(out), overwrite, options)
 
 
 def evaluate(
-    data: DataSource = None, out: Folder = "out", *, overwrite: bool = False, **options: Unpack[Options]
+    data: DataSource = None, out: UserPath = "out", *, overwrite: bool = False, **options: Unpack[Options]
 ) -> Run:
     """Score the agent and the counting rivals on the test split, training first if need be."""
-    return _step("evaluate", data, Path(out), overwrite, options)
+    return _step("evaluate", data, user_path(out), overwrite, options)
 
 
 def discover(
-    data: DataSource = None, out: Folder = "out", *, overwrite: bool = False, **options: Unpack[Options]
+    data: DataSource = None, out: UserPath = "out", *, overwrite: bool = False, **options: Unpack[Options]
 ) -> Run:
     """Find each period's types and roles, training first if need be."""
-    return _step("discover", data, Path(out), overwrite, options)
+    return _step("discover", data, user_path(out), overwrite, options)
 
 
-def report(data: DataSource = None, out: Folder = "out", *, overwrite: bool = False, **options: Unpack[Options]) -> Run:
+def report(
+    data: DataSource = None, out: UserPath = "out", *, overwrite: bool = False, **options: Unpack[Options]
+) -> Run:
     """Write the report, after any step that is still missing."""
-    return _step("report", data, Path(out), overwrite, options)
+    return _step("report", data, user_path(out), overwrite, options)
 
 
 def _step(name: str, data: DataSource, out: Path, overwrite: bool, options: Options) -> Run:

@@ -1,12 +1,11 @@
 """A finished run, as Python sees it."""
 
-import os
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from umsd_env.files import read_manifest
+from umsd_env.files import UserPath, read_manifest, user_path
 
 if TYPE_CHECKING:
     from umsd.agents.dqn import GraphDQN
@@ -50,6 +49,6 @@ class Run:
         return f"Run({str(self.folder)!r}, steps={list(self.record['steps'])})"
 
 
-def load_run(folder: str | os.PathLike[str]) -> Run:
+def load_run(folder: UserPath) -> Run:
     """Open the folder that `umsd run`, or one of its steps, wrote."""
-    return Run(Path(folder), read_manifest(Path(folder, "run.json")))
+    return Run(user_path(folder), read_manifest(user_path(folder) / "run.json"))

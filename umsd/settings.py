@@ -1,9 +1,7 @@
 """Everything that decides a run's results, besides the data."""
 
-import os
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field, replace
-from pathlib import Path
 from typing import Any, TypedDict
 
 from umsd.agents.settings import AgentSettings, agent_settings
@@ -11,6 +9,7 @@ from umsd.evaluation.structure import DiscoverySettings
 from umsd_env.areas import AreaSettings
 from umsd_env.data import DEFAULT_PERIODS, Period
 from umsd_env.errors import UmsdError
+from umsd_env.files import UserPath, user_path
 
 
 class Options(TypedDict, total=False):
@@ -21,7 +20,7 @@ class Options(TypedDict, total=False):
     """A name from `AGENTS`, or settings of your own."""
     max_steps: int | None
     areas: AreaSettings | None
-    zones: str | os.PathLike[str] | None
+    zones: UserPath | None
     """A GeoJSON or GeoPackage file of zones to use as areas."""
     periods: Sequence[Period | str] | None
     """These replace the four default periods. Text is read by `Period.parse`."""
@@ -58,7 +57,7 @@ class RunSettings:
         agent, areas = agent_settings(given.pop("agent", self.agent)), given.pop("areas", self.areas)
         agent = replace(agent, max_steps=given.pop("max_steps", agent.max_steps))
         if zones := given.pop("zones", areas.zones):
-            areas = replace(areas, zones=str(Path(zones).expanduser().resolve()))
+            areas = replace(areas, zones=str(user_path(zones).resolve()))
         periods = tuple(
             Period.parse(one) if isinstance(one, str) else one for one in given.pop("periods", self.periods)
         )

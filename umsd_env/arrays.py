@@ -8,6 +8,9 @@ from numpy.typing import NDArray
 
 Array = NDArray[Any]
 
+NONE = -1
+"""Stands for a missing stop, time, line or group."""
+
 
 def run_starts(*keys: Array) -> Array:
     """Mark each element that differs from the one before it in any key."""
@@ -34,3 +37,22 @@ def chunks(offsets: Array, size: int = 1_000_000) -> list[slice]:
     """Cut grouped rows into slices of about `size` that split no group. Group g is `offsets[g]:offsets[g + 1]`."""
     cuts = np.unique(np.append(offsets[np.searchsorted(offsets, np.arange(0, offsets[-1], size))], offsets[-1]))
     return [slice(int(start), int(end)) for start, end in pairwise(cuts)]
+
+
+def look_up(values: Array, index: Array, missing: float = NONE) -> Array:
+    """`values[index]`, with `missing` where the index is `NONE`."""
+    return np.asarray(np.concatenate([values, np.full((1, *values.shape[1:]), missing, values.dtype)])[index])
+
+
+def shares(counts: Array) -> Array:
+    """Each row over its sum. An empty row stays zero."""
+    total = counts.sum(axis=1, keepdims=True)
+    return np.asarray(counts / np.where(total > 0, total, 1))
+
+
+def take(columns: dict[str, Array], keep: Array) -> dict[str, Array]:
+    """The rows that a mask selects."""
+    if keep.all():
+        return columns
+    rows = np.flatnonzero(keep)
+    return {name: column[rows] for name, column in columns.items()}

@@ -10,9 +10,9 @@ from umsd.agents.task import Task
 from umsd_env.arrays import Array
 from umsd_env.errors import UmsdError, import_extra
 from umsd_env.graph import Observation, VisitGraph
-from umsd_env.views.base import CHUNK
-from umsd_env.views.crowd import ALL_CARDS, FOLDS, Crowd
-from umsd_env.views.features import Shortlist, shortlist
+from umsd_env.graph.crowd import ALL_CARDS, Crowd, fold_of
+from umsd_env.views.precomputed import CHUNK
+from umsd_env.views.shortlist import Shortlist, shortlist
 
 lightgbm = import_extra("lightgbm", "lightgbm")
 
@@ -93,7 +93,7 @@ class LightGbmRanker(Popularity):
             fold: Array | int = ALL_CARDS
             if split == "train":
                 self._task.spend(len(chunk))
-                fold = self._graph.card_at(chunk) % FOLDS
+                fold = fold_of(self._graph.card_at(chunk))
             found = self._shortlist(self._graph.observe(chunk), fold)
             right = found.stops == self._graph.stop[chunk + 1, None]
             usable = found.listed & right.any(axis=1, keepdims=True)

@@ -6,8 +6,8 @@ from umsd.agents.protocol import Ranker
 from umsd_env.arrays import Array
 from umsd_env.data import DataSource, load_dataset
 from umsd_env.graph import Observation
+from umsd_env.graph.crowd import popularity
 from umsd_env.views.counts import MARKOV_ORDER, Counts
-from umsd_env.views.crowd import popularity
 
 
 class Popularity(Ranker):

@@ -12,7 +12,7 @@ from umsd.agents.rivals.keeping import KeepBest
 from umsd.agents.task import Task
 from umsd_env.arrays import Array
 from umsd_env.graph import Observation
-from umsd_env.views.crowd import ALL_CARDS, Crowd
+from umsd_env.graph.crowd import ALL_CARDS, Crowd
 
 
 @dataclass(frozen=True)

@@ -19,6 +19,7 @@ from umsd.evaluation.benchmark.built_in import NAMES, built_in, graph_agent_fact
 from umsd.evaluation.benchmark.training import AgentFactory
 from umsd_env.cache import content_hash
 from umsd_env.errors import UmsdError
+from umsd_env.files import user_path
 from umsd_env.reward import Reward
 
 AgentSpec: TypeAlias = str | AgentFactory | AgentSettings
@@ -91,7 +92,7 @@ def _entrant(name: str, spec: AgentSpec) -> Entrant:
     home, _, attribute = spec.rpartition(":")
     if not home or not attribute:
         raise UmsdError(f"There is no agent {spec!r}. Give FILE.py:NAME, MODULE:NAME or one of {', '.join(NAMES)}.")
-    file = Path(home).expanduser().resolve() if home.endswith(".py") else _module_file(home)
+    file = user_path(home).resolve() if home.endswith(".py") else _module_file(home)
     if file is None or not file.is_file():
         raise UmsdError(f"The agent {spec} cannot be found: there is no file or module {home}.")
     source = f"{file}:{attribute}" if home.endswith(".py") else spec

@@ -1,6 +1,5 @@
 """Running agents and seeds in parallel, and picking up where an earlier call stopped."""
 
-import os
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -17,6 +16,7 @@ from umsd.evaluation.benchmark.worker import Job, Rules, run_isolated
 from umsd.evaluation.prediction import MAX_TARGETS
 from umsd_env.data import Dataset, DataSource, load_dataset
 from umsd_env.errors import UmsdError, import_extra
+from umsd_env.files import UserPath, user_path
 from umsd_env.graph import VisitGraph
 from umsd_env.progress import console, progress
 
@@ -29,7 +29,7 @@ def benchmark(
     data: DataSource = None,
     agents: Agents = DEFAULT_AGENTS,
     *,
-    out: str | os.PathLike[str],
+    out: UserPath,
     seeds: int = 3,
     steps: int | None = None,
     seconds: float | None = None,
@@ -62,7 +62,7 @@ def benchmark(
     if tensorboard:
         import_extra("tensorboard", "tensorboard")
     dataset = load_scorable(data, split)
-    store = Store(Path(out), "benchmark", dataset, rules, overwrite)
+    store = Store(user_path(out), "benchmark", dataset, rules, overwrite)
     for run in complete(store, entered, seeds, dataset, rules, jobs, dask, timeout):
         if tensorboard:
             _log_to_tensorboard(store.folder, run)

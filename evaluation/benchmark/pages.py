@@ -37,7 +37,7 @@ def write_leaderboard(result: BenchmarkResult, dataset: Dataset, rules: Rules, r
     with staged(result.folder) as scratch:
         sections = _sections(result, rules)
         if result.curves.steps.any():
-            uri = draw_curves(result, scratch / "curves", dataset_title(dataset))
+            uri = draw_curves(result, scratch / "curves", dataset.title)
             note = "Precision on a sample of the validation split: the mean and the range over seeds."
             sections.insert(1, Section("Learning curves", note, figure=("curves", uri)))
         else:  # those of overwritten runs
@@ -63,7 +63,7 @@ def write_pages(
     ]
     sections = [Section("Failures", "failures.csv has the last output of each.", failures), *sections]
     sections = [section for section in sections if section.table or section.figure]
-    title = f"{formats.words(stem.name)}: {dataset_title(dataset)}"
+    title = f"{formats.words(stem.name)}: {dataset.title}"
     lede = f"Each run trained for up to {rules.budget}{_scored_on(rules, runs)}."
     versions = sorted({f"{name} {version}" for run in runs for name, version in run["versions"].items()})
     provenance = f"Data hash {data_hash}. Versions: {', '.join(versions)}."
@@ -76,11 +76,6 @@ def write_pages(
         shown = f"![{section.title}]({section.figure[0]}.png)" if section.figure else _markdown(section.table)
         blocks += [f"## {section.title}", shown, _escape(section.note)]
     stem.with_suffix(".md").write_text("\n\n".join([*blocks, provenance]) + "\n", encoding="utf-8")
-
-
-def dataset_title(dataset: Dataset) -> str:
-    unmarked = dataset.synthetic and "synthetic" not in dataset.name.lower()
-    return f"{dataset.name} (synthetic)" if unmarked else dataset.name
 
 
 def _scored_on(rules: Rules, runs: list[Run]) -> str:

@@ -1,24 +1,22 @@
 """How an agent's scores depend on the weights of the reward."""
 
 import math
-import os
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 
 import pandas as pd
 
 from umsd.evaluation.benchmark.entrants import AgentSpec, entrants
 from umsd.evaluation.benchmark.figures import draw_sensitivity
 from umsd.evaluation.benchmark.harness import budget_of, check_counts, complete, load_scorable
-from umsd.evaluation.benchmark.pages import Section, dataset_title, write_pages
+from umsd.evaluation.benchmark.pages import Section, write_pages
 from umsd.evaluation.benchmark.results import failure_table, run_table
 from umsd.evaluation.benchmark.store import Store
 from umsd.evaluation.benchmark.worker import Rules
 from umsd.evaluation.prediction import MAX_TARGETS
 from umsd_env.data import DataSource
 from umsd_env.errors import UmsdError
-from umsd_env.files import staged
+from umsd_env.files import UserPath, staged, user_path
 from umsd_env.reward import Reward
 
 LAMBDA_D = (1e-5, 1e-2, 0.1, 1.0)
@@ -30,7 +28,7 @@ def sensitivity(
     data: DataSource = None,
     agent: AgentSpec = "umsd",
     *,
-    out: str | os.PathLike[str],
+    out: UserPath,
     lambda_d: Sequence[float] = LAMBDA_D,
     lambda_p: Sequence[float] = LAMBDA_P,
     seeds: int = 1,
@@ -59,7 +57,7 @@ def sensitivity(
     rewards = [Reward(float(d), float(p)) for d in sorted(set(lambda_d)) for p in sorted(set(lambda_p))]
     entered = [replace(entrant, name=f"{entrant.name} λd={r.lambda_d} λp={r.lambda_p}", reward=r) for r in rewards]
     dataset = load_scorable(data, split)
-    store = Store(Path(out), "sensitivity", dataset, rules, overwrite)
+    store = Store(user_path(out), "sensitivity", dataset, rules, overwrite)
     list(complete(store, entered, seeds, dataset, rules, jobs, dask, timeout))
 
     records = [run for run in store.load(entered) if run["key"] in {entrant.key for entrant in entered}]
@@ -70,9 +68,7 @@ def sensitivity(
     with staged(store.folder) as scratch:
         sections = []
         if len(grid):
-            uri = draw_sensitivity(
-                grid, scratch / "sensitivity", f"{entrant.name} on {dataset_title(dataset)}, {split} split"
-            )
+            uri = draw_sensitivity(grid, scratch / "sensitivity", f"{entrant.name} on {dataset.title}, {split} split")
             note = f"The agent {entrant.name}, trained on the reward λd / (1 + km) + λp × hit. Means over seeds."
             sections.append(Section("Precision and distance similarity", note, figure=("sensitivity", uri)))
         tables = {"sensitivity": grid, "runs": runs, "failures": failure_table(records)}

@@ -8,8 +8,8 @@ import numpy as np
 
 from umsd_env.arrays import Array, run_starts
 from umsd_env.data import MIN_CARDS
+from umsd_env.graph.visits import ALIGHTING, BOARDING
 from umsd_env.reward import distance_similarity
-from umsd_env.visits import ALIGHTING, BOARDING
 
 HISTORY_BANDS = {"1": 1, "2-4": 2, "5-19": 5, "20-99": 20, "100+": 100}
 """Each band of history, by the fewest earlier visits that a target in it has."""

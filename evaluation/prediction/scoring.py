@@ -9,8 +9,8 @@ from umsd_env.arrays import Array, ranges, run_starts
 from umsd_env.data import DataSource, load_dataset
 from umsd_env.errors import UmsdError
 from umsd_env.graph import VisitGraph
+from umsd_env.graph.visits import split_times
 from umsd_env.progress import track
-from umsd_env.visits import split_times
 
 MAX_TARGETS = 250_000
 MAX_BATCH = 1024

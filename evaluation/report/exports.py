@@ -10,8 +10,8 @@ from pyogrio.raw import write as write_layer
 from umsd.evaluation.report.statistics.findings import KINDS, groupings
 from umsd.evaluation.structure.result import PeriodStructure, Structure
 from umsd_env.areas import Areas
-from umsd_env.arrays import Array
-from umsd_env.data import NONE, Dataset
+from umsd_env.arrays import NONE, Array
+from umsd_env.data import Dataset
 from umsd_env.files import staged, write_csv
 from umsd_env.geo import Plane
 
@@ -46,7 +46,6 @@ def _write_geopackage(path: Path, dataset: Dataset, areas: Areas, structure: Str
             columns[f"{kind}_{name}"] = np.ma.masked_equal(labels.to_numpy(np.int32, na_value=0), 0)
             confidence = held[kind].confidence if kind in held else np.full(len(areas), np.nan)
             columns[f"{kind}_confidence_{name}"] = confidence
-    source = f"{dataset.name} (synthetic data)" if dataset.synthetic else dataset.name
     write_layer(
         path,
         shapely.to_wkb(_in_degrees(areas.geometry, dataset.stops.plane)),
@@ -58,7 +57,7 @@ def _write_geopackage(path: Path, dataset: Dataset, areas: Areas, structure: Str
         geometry_type="MultiPolygon",
         promote_to_multi=True,
         crs="EPSG:4326",
-        layer_options={"DESCRIPTION": f"Mobility types and roles of {source}"},
+        layer_options={"DESCRIPTION": f"Mobility types and roles of {dataset.title}"},
     )
 
 

@@ -10,8 +10,7 @@ from umsd.evaluation.report.palette import BLANK, INK, colour, text_on
 from umsd.evaluation.report.statistics.findings import Finding
 from umsd.evaluation.report.statistics.places import UNSURE
 from umsd.evaluation.structure.result import PeriodStructure
-from umsd_env.arrays import Array
-from umsd_env.data import NONE
+from umsd_env.arrays import NONE, Array
 
 
 def map_data(contents: Contents) -> dict[str, Any]:

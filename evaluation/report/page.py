@@ -16,7 +16,8 @@ from umsd.evaluation.report.statistics.counters import DAY_HOURS
 from umsd.evaluation.report.statistics.findings import KINDS
 from umsd.evaluation.report.statistics.places import UNSURE
 from umsd.training.usage import TRANSFER_HOURS
-from umsd_env.data import MIN_CARDS, NONE, Dataset
+from umsd_env.arrays import NONE
+from umsd_env.data import MIN_CARDS, Dataset
 from umsd_env.data.periods import service_day
 
 

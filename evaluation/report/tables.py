@@ -10,7 +10,7 @@ import pandas as pd
 from umsd.evaluation.report.contents import Contents
 from umsd.evaluation.report.measures import TRAVEL_MEASURES
 from umsd.evaluation.report.statistics.findings import Finding
-from umsd_env.data import NONE
+from umsd_env.arrays import NONE
 from umsd_env.files import write_csv
 
 Rows = Iterator[dict[str, Any]]

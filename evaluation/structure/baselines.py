@@ -8,9 +8,7 @@ from sklearn.metrics import pairwise_distances_argmin
 from umsd.evaluation.structure.kmeans import kmeans
 from umsd.evaluation.structure.sample import Sample
 from umsd.evaluation.structure.scores import membership
-from umsd.training.usage import shares
-from umsd_env.arrays import Array
-from umsd_env.data import NONE
+from umsd_env.arrays import NONE, Array, shares
 from umsd_env.errors import import_extra
 
 

@@ -12,12 +12,12 @@ from umsd.evaluation.structure.halving import Halving, Scoreboard
 from umsd.evaluation.structure.mobility_types import find_types
 from umsd.evaluation.structure.result import ScoreTable
 from umsd.evaluation.structure.roles import find_roles
-from umsd.evaluation.structure.sample import Cards, Sample, look_up
+from umsd.evaluation.structure.sample import Cards, Sample
 from umsd.evaluation.structure.settings import DiscoverySettings
 from umsd.training.embeddings import stop_embeddings
 from umsd.training.train import start_agent, train_agent
 from umsd_env.areas import Areas
-from umsd_env.arrays import Array
+from umsd_env.arrays import Array, look_up
 from umsd_env.data import Dataset
 from umsd_env.errors import UmsdError
 from umsd_env.progress import console, track

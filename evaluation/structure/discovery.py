@@ -12,12 +12,12 @@ from umsd.evaluation.structure.matching import confidence, renumber
 from umsd.evaluation.structure.mobility_types import find_types, unit_embeddings
 from umsd.evaluation.structure.result import Grouping, PeriodStructure, ScoreTable, Structure
 from umsd.evaluation.structure.roles import find_roles
-from umsd.evaluation.structure.sample import Cards, Sample, look_up
+from umsd.evaluation.structure.sample import Cards, Sample
 from umsd.evaluation.structure.settings import DiscoverySettings
 from umsd.training.embeddings import stop_embeddings
 from umsd_env.areas import Areas
-from umsd_env.arrays import Array
-from umsd_env.data import NONE, Dataset, Period
+from umsd_env.arrays import NONE, Array, look_up
+from umsd_env.data import Dataset, Period
 from umsd_env.progress import track
 
 if TYPE_CHECKING:

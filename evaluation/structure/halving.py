@@ -10,10 +10,9 @@ import numpy as np
 from umsd.evaluation.structure.result import MethodScore, ScoreTable
 from umsd.evaluation.structure.sample import Cards, Sample
 from umsd.evaluation.structure.scores import modularity, profile_evidence, stability, variance_explained
-from umsd.training.usage import shares
 from umsd_env.areas import Areas
-from umsd_env.arrays import Array
-from umsd_env.data import NONE, Period
+from umsd_env.arrays import NONE, Array, shares
+from umsd_env.data import Period
 
 MIN_STOPS = 3
 LABELS = {

@@ -4,10 +4,8 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from umsd.evaluation.structure.kmeans import MAX_GROUPS
-from umsd.evaluation.structure.sample import look_up
 from umsd.evaluation.structure.scores import membership
-from umsd_env.arrays import Array
-from umsd_env.data import NONE
+from umsd_env.arrays import NONE, Array, look_up
 
 
 def renumber(labels: Array, earlier: list[Array]) -> Array:

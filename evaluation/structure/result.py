@@ -7,8 +7,8 @@ from typing import Any, Literal
 
 import numpy as np
 
-from umsd_env.arrays import Array
-from umsd_env.data import MIN_CARDS, NONE, Period
+from umsd_env.arrays import NONE, Array
+from umsd_env.data import MIN_CARDS, Period
 from umsd_env.errors import UmsdError
 from umsd_env.files import read_arrays, read_manifest, staged, write_manifest
 

@@ -9,8 +9,8 @@ from scipy import sparse
 from umsd.evaluation.structure.scores import membership
 from umsd.training.usage import Moves, Usage, period_chunks
 from umsd_env.areas import Areas, merge_sparse
-from umsd_env.arrays import Array
-from umsd_env.data import NONE, Dataset, Period
+from umsd_env.arrays import Array, look_up
+from umsd_env.data import Dataset, Period
 
 ALWAYS = Period("always")
 BORROWED_SHARE = 0.25
@@ -96,8 +96,3 @@ class Sample:
         if self.usage.stop_cards[stops].max(initial=0) >= self.min_cards:
             return True
         return bool(np.count_nonzero(self.usage.visits @ stops) >= self.min_cards)
-
-
-def look_up(values: Array, index: Array, missing: float = NONE) -> Array:
-    """`values[index]`, with `missing` where the index is `NONE`."""
-    return np.asarray(np.concatenate([values, np.full((1, *values.shape[1:]), missing, values.dtype)])[index])

@@ -5,8 +5,7 @@ from scipy import sparse
 from sklearn.metrics import adjusted_mutual_info_score
 from sklearn.preprocessing import normalize
 
-from umsd_env.arrays import Array
-from umsd_env.data import NONE
+from umsd_env.arrays import NONE, Array
 
 
 def membership(labels: Array, n_groups: int = 0) -> sparse.csr_array:

@@ -8,7 +8,8 @@ from toy_data import commuter_city
 
 from umsd_env import UmsdError
 from umsd_env.areas import AreaSettings, build_areas
-from umsd_env.data import NONE, load_dataset
+from umsd_env.arrays import NONE
+from umsd_env.data import load_dataset
 
 STOPS = [(-500, 0), (0, 0), (900, 0), (5000, 0)]
 ZONES = [box(-1000, -500, 500, 500), box(500, -500, 1000, 500), box(1000, -500, 2000, 500), box(0, 3000, 500, 4000)]

@@ -10,7 +10,7 @@ from umsd.evaluation.benchmark import training
 from umsd.evaluation.benchmark.training import train
 from umsd_env import Reward, UmsdError
 from umsd_env.data import load_dataset
-from umsd_env.visits import split_times
+from umsd_env.graph.visits import split_times
 
 
 @pytest.fixture(scope="module")

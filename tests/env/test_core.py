@@ -16,8 +16,8 @@ from toy_data import MONDAY, grid_stops, write_dataset
 from umsd_env import ENV_ID, UmsdError
 from umsd_env.data import load_dataset
 from umsd_env.graph import WINDOW, VisitGraph
-from umsd_env.tallies import TALLIES
-from umsd_env.visits import SPLITS
+from umsd_env.graph.tallies import TALLIES
+from umsd_env.graph.visits import SPLITS
 
 
 def random_trips(seed, n_cards, n_stops, n_trips):

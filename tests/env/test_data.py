@@ -16,7 +16,7 @@ from umsd_env import UmsdError, cache
 from umsd_env.data import DEFAULT_PERIODS, Period, load_dataset
 from umsd_env.files import read_arrays, staged, write_csv
 from umsd_env.geo import Plane
-from umsd_env.visits import split_times, training_trips
+from umsd_env.graph.visits import split_times, training_trips
 
 
 @pytest.fixture

@@ -23,7 +23,7 @@ from umsd.evaluation.prediction import score
 from umsd_env import Reward
 from umsd_env.data import load_dataset
 from umsd_env.graph import VisitGraph
-from umsd_env.visits import split_times
+from umsd_env.graph.visits import split_times
 
 SMALL = RecurrentSettings(visits=6, size=32)
 

@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 from toy_data import MONDAY, commuter_trips, grid_stops, write_dataset
 
 from umsd_env import ENV_ID, UmsdError
-from umsd_env.data import NONE, load_dataset
+from umsd_env.arrays import NONE
+from umsd_env.data import load_dataset
 from umsd_env.data.pois import load_pois
 
 TRIPS, STOPS = commuter_trips(n_cards=5, n_stops=6, days=2), grid_stops(6)

@@ -130,7 +130,7 @@ def test_a_first_row_that_may_hold_a_card_id_is_not_quoted(tmp_path):
 
 
 def test_archives_that_unpack_too_far_are_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr("umsd_env.tables.text.MAX_UNPACKED_BYTES", 1000)
+    monkeypatch.setattr("umsd_env.tables.archives.MAX_UNPACKED_BYTES", 1000)
     with zipfile.ZipFile(tmp_path / "s.xlsx", "w") as archive:
         archive.writestr("big", "0" * 2000)
     (tmp_path / "s.gz").write_bytes(gzip.compress(b"id,name\n" * 500))

@@ -5,7 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from umsd.evaluation.report.statistics.privacy import Tally, join_neighbours, pool_thin
-from umsd_env.data import MIN_CARDS, NONE
+from umsd_env.arrays import NONE
+from umsd_env.data import MIN_CARDS
 
 CELLS = 8
 

@@ -14,7 +14,8 @@ from umsd.evaluation.report.tables import write_tables
 from umsd.training import usage
 from umsd_env import arrays
 from umsd_env.areas import build_areas
-from umsd_env.data import MIN_CARDS, NONE, load_dataset
+from umsd_env.arrays import NONE
+from umsd_env.data import MIN_CARDS, load_dataset
 
 
 def thin_trips():

@@ -17,9 +17,9 @@ from umsd_env.areas import build_areas
 from umsd_env.cache import content_hash
 from umsd_env.data import Period, load_dataset
 from umsd_env.data.periods import is_weekend, service_day
+from umsd_env.graph.visits import Visits, split_times
 from umsd_env.simulator import PRESETS, district_kinds, simulate, travel
 from umsd_env.simulator.city import make_city
-from umsd_env.visits import Visits, split_times
 
 
 @pytest.fixture(scope="module")

@@ -11,7 +11,8 @@ from umsd.evaluation.structure import DiscoverySettings, Structure, discover
 from umsd.evaluation.structure.sample import Cards
 from umsd.training.train import start_agent
 from umsd_env.areas import build_areas
-from umsd_env.data import DEFAULT_PERIODS, NONE, Period, load_dataset
+from umsd_env.arrays import NONE
+from umsd_env.data import DEFAULT_PERIODS, Period, load_dataset
 from umsd_env.errors import UmsdError
 from umsd_env.simulator import district_kinds
 

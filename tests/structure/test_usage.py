@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from umsd.training import usage as module
 from umsd.training.smoothing import lean_on_neighbours
 from umsd.training.usage import Usage
-from umsd_env.arrays import chunks
-from umsd_env.data import NONE, Dataset, Period, Stops, Trips
+from umsd_env.arrays import NONE, chunks
+from umsd_env.data import Dataset, Period, Stops, Trips
 from umsd_env.data.periods import DAY, HOUR
 
 N_STOPS = 4

@@ -14,10 +14,10 @@ from umsd.agents.vec_env import make_vec_env
 from umsd_env import ENV_ID, UmsdError
 from umsd_env.data import load_dataset
 from umsd_env.graph import VisitGraph
-from umsd_env.views import CANDIDATE_FEATURES, CANDIDATES, base, open_view
+from umsd_env.graph.crowd import ALL_CARDS, FOLDS, Crowd
+from umsd_env.graph.visits import split_times, stop_and_kind
+from umsd_env.views import CANDIDATE_FEATURES, CANDIDATES, open_view, precomputed
 from umsd_env.views.counts import Counts
-from umsd_env.views.crowd import ALL_CARDS, FOLDS, Crowd, place
-from umsd_env.visits import split_times
 
 BOTH = pytest.mark.parametrize("view", ["flat", "candidates"])
 
@@ -54,7 +54,7 @@ def test_single_vector_and_sb3_environments_agree(city, view):
 def test_a_large_dataset_gets_the_same_view_without_a_table(city, view, monkeypatch):
     graph = VisitGraph(city)
     tabulated = open_view(view, graph)
-    monkeypatch.setattr(base, "MAX_TABULATED_VISITS", 0)
+    monkeypatch.setattr(precomputed, "MAX_TABULATED_VISITS", 0)
     on_demand = pickle.loads(pickle.dumps(tabulated))
     batch = graph.positions("train")[::7]
     for position in (batch, batch + batch % 2, 5, 70):
@@ -81,7 +81,7 @@ def test_the_crowd_counts_other_folds_training_moves(city):
     assert graph.time[positions + 1].max() < split_times(city)[0]
     for fold in (2, ALL_CARDS):
         others = positions[graph.card_at(positions) % FOLDS != fold]
-        places = place(graph.stop[others], graph.kind[others])
+        places = stop_and_kind(graph.stop[others], graph.kind[others])
         for at in np.unique(places):
             moves = Counter(graph.stop[others + 1][places == at].tolist())
             listed = dict(zip(crowd.next_stops[fold, at].tolist(), crowd.next_shares[fold, at], strict=True))

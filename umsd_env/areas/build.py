@@ -13,11 +13,12 @@ from umsd_env.areas.model import Areas, AreaSettings
 from umsd_env.cache import content_hash
 from umsd_env.data import Dataset
 from umsd_env.errors import UmsdError
+from umsd_env.files import user_path
 
 ZONE_FILES = ("zones.geojson", "zones.gpkg")
 
 
-def build_areas(dataset: Dataset, settings: AreaSettings = AreaSettings()) -> Areas:  # noqa: B008
+def build_areas(dataset: Dataset, settings: AreaSettings = AreaSettings()) -> Areas:
     """The user's zones if there are any, else merged cells. No trip is read, so areas leak nothing across splits."""
     key = "areas-" + hashlib.sha256(repr(replace(settings, zones=None)).encode()).hexdigest()[:16]
     if zones := _zones_file(dataset, settings):
@@ -42,7 +43,7 @@ def _zones_file(dataset: Dataset, settings: AreaSettings) -> Path | None:
         if all(dataset.file(name) for name in ZONE_FILES):
             raise UmsdError(f"{dataset.folder} has both {' and '.join(ZONE_FILES)}. Keep one.")
         return dataset.file(*ZONE_FILES)
-    path = Path(settings.zones).expanduser()
+    path = user_path(settings.zones)
     if path.suffix.lower() not in (".geojson", ".json", ".gpkg"):
         raise UmsdError(f"Zones must be a GeoJSON or GeoPackage file (.geojson, .json or .gpkg); got {path}.")
     if not path.is_file():

@@ -1,6 +1,5 @@
 """What areas are, and the settings that they are built from."""
 
-import os
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -11,6 +10,7 @@ from scipy.sparse import csr_array
 from umsd_env.arrays import Array
 from umsd_env.data import Stops
 from umsd_env.errors import UmsdError
+from umsd_env.files import UserPath
 
 
 @dataclass(frozen=True)
@@ -24,7 +24,7 @@ class AreaSettings:
     """Walking distance over straight-line distance, where there is no street network."""
     similarity: float = 0.8
     """The least share of an area's stops that all of its cells reach."""
-    zones: str | os.PathLike[str] | None = None
+    zones: UserPath | None = None
     """A file of polygons to use instead of cells. The default is the dataset's own zones, if it has any."""
 
     def __post_init__(self) -> None:

@@ -5,8 +5,8 @@ from scipy.sparse import csr_array
 
 from umsd_env.areas.groups import components, either, first_choices, incidence, shared, sizes, unions
 from umsd_env.areas.model import Areas
-from umsd_env.arrays import Array, ranges
-from umsd_env.data import MIN_CARDS, NONE
+from umsd_env.arrays import NONE, Array, ranges
+from umsd_env.data import MIN_CARDS
 
 
 def merge_sparse(areas: Areas, visitors: csr_array, min_cards: int = MIN_CARDS) -> tuple[Array, Array]:

@@ -8,8 +8,8 @@ import shapely
 from umsd_env.areas.groups import distinct_pairs
 from umsd_env.areas.layers import read_layer
 from umsd_env.areas.model import AreaSettings
-from umsd_env.arrays import Array
-from umsd_env.data import NONE, Stops
+from umsd_env.arrays import NONE, Array
+from umsd_env.data import Stops
 from umsd_env.errors import UmsdError
 
 ID_COLUMNS = ("area_id", "zone_id", "id", "name")

@@ -1,21 +1,19 @@
 """A dataset in memory: stops and trips as flat arrays, with no card ids."""
 
-import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from datetime import date
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self, TypeAlias
+from typing import Any, Self, TypeAlias, TypeVar
 
 import numpy as np
 
 from umsd_env.arrays import Array, run_starts
 from umsd_env.cache import cache_root, cached_arrays
+from umsd_env.files import UserPath
 from umsd_env.geo import Plane
 
-NONE = -1
-"""Stands for a missing stop, time or line."""
 MIN_CARDS = 10
 """No published figure describes fewer distinct cards."""
 RAIL_MODES = ("metro", "subway", "rail", "train", "tram", "monorail")
@@ -25,6 +23,13 @@ def find_files(folder: Path, names: Sequence[str]) -> list[Path]:
     """The files in the folder that have these names in any letter case, in the order of the names."""
     files = sorted(path for path in folder.iterdir() if path.is_file())
     return [path for name in names for path in files if path.name.lower() == name]
+
+
+Columns = TypeVar("Columns", bound=Any)
+
+
+def _rows_of(table: Columns, rows: Array | slice) -> Columns:
+    return type(table)(*(getattr(table, column.name)[rows] for column in fields(table)))
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,6 +45,9 @@ class Stops:
 
     def __len__(self) -> int:
         return len(self.ids)
+
+    def __getitem__(self, rows: Array) -> Self:
+        return _rows_of(self, rows)
 
     @cached_property
     def plane(self) -> Plane:
@@ -88,7 +96,7 @@ class Trips:
         return len(self.card)
 
     def __getitem__(self, rows: Array | slice) -> Self:
-        return type(self)(*(getattr(self, column.name)[rows] for column in fields(self)))
+        return _rows_of(self, rows)
 
     @cached_property
     def card_offsets(self) -> Array:
@@ -126,6 +134,11 @@ class Dataset:
         return int(self.trips.card[-1]) + 1
 
     @property
+    def title(self) -> str:
+        """The name as results show it, which says so if the data is synthetic."""
+        return f"{self.name} (synthetic)" if self.synthetic and "synthetic" not in self.name.lower() else self.name
+
+    @property
     def built_in(self) -> bool:
         return self.folder is not None and self.folder.is_relative_to(cache_root())
 
@@ -156,5 +169,5 @@ class Dataset:
         return (load_dataset, (self.folder,)) if self.digest else super().__reduce_ex__(protocol)
 
 
-DataSource: TypeAlias = Dataset | str | os.PathLike[str] | None
+DataSource: TypeAlias = Dataset | UserPath | None
 """A dataset, its folder, or None for the built-in synthetic city."""

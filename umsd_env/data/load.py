@@ -10,7 +10,7 @@ from umsd_env.arrays import Array
 from umsd_env.cache import cached_arrays, content_hash
 from umsd_env.data.dataset import Dataset, DataSource, Stops, Trips, find_files
 from umsd_env.errors import UmsdError
-from umsd_env.files import read_manifest
+from umsd_env.files import read_manifest, user_path
 
 TRIP_FILES = ("trips.csv", "trips.csv.gz", "trips.parquet", "trips.xlsx")
 OPTIONAL_FILES = ("dataset.json", "pois.csv", "gtfs.zip", "zones.geojson", "zones.gpkg", "streets.gpkg")
@@ -24,7 +24,7 @@ def load_dataset(data: DataSource = None) -> Dataset:
         from umsd_env.simulator import built_in_city
 
         data = built_in_city()
-    folder = Path(data).expanduser().resolve()
+    folder = user_path(data).resolve()
     if not folder.is_dir():
         raise UmsdError(f"A dataset is a folder with trips.csv and stops.csv, but {folder} is not a folder.")
     trips_file, stops_file = _only_file(folder, TRIP_FILES), _only_file(folder, ("stops.csv",))

@@ -13,6 +13,7 @@ from umsd_env.errors import UmsdError
 HOUR = 3600
 DAY = 24 * HOUR
 DAY_START = 4 * HOUR
+WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 
 Hours = TypeVar("Hours", bound=Any)
 

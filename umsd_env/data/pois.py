@@ -52,7 +52,8 @@ def load_pois(dataset: Dataset) -> Pois | None:
 
 def read_pois(path: Path, plane: Plane, spelling: "Spelling") -> dict[str, Array]:
     """`lat`, `lon` and `category` of the points near the city, with `categories` and the number `skipped`."""
-    from umsd_env.data.read_stops import in_city, refuse_long_labels
+    from umsd_env.data.positions import in_city
+    from umsd_env.data.read_stops import refuse_long_labels
     from umsd_env.tables import database, read_table
     from umsd_env.tables.names import fold
 

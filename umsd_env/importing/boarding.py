@@ -6,14 +6,14 @@ from pathlib import Path
 
 import numpy as np
 
-from umsd_env.arrays import Array
-from umsd_env.data.dataset import NONE
-from umsd_env.data.read_stops import in_city
+from umsd_env.arrays import NONE, Array, look_up
+from umsd_env.data.positions import in_city
 from umsd_env.errors import UmsdError
 from umsd_env.importing.coordinates import to_wgs84
 from umsd_env.importing.locate import Locator
 from umsd_env.importing.mapping import EXIT
-from umsd_env.importing.places import FAR_AWAY, NO_VEHICLE, UNKNOWN, Places, SnappedStops, check_points
+from umsd_env.importing.places import FAR_AWAY, NO_VEHICLE, UNKNOWN, Places, check_points
+from umsd_env.importing.snapping import SnappedStops
 from umsd_env.importing.taps import TapStream
 from umsd_env.importing.vehicles import read_vehicles
 from umsd_env.network.gtfs import Feed
@@ -102,6 +102,6 @@ class StopFinder:
 def _lines(lines: Array, trips: Array, feed: Feed | None) -> tuple[Array, dict[str, Array], Array]:
     """All line names, with the empty one first; the line of each `line` and `trip` label; and each line's route."""
     ids, names = (feed.network.line_ids, feed.network.line_names) if feed else (np.array([], str),) * 2
-    routes = np.append(feed.trip_lines, NONE)[match_names(trips, feed.trip_ids)] if feed else np.full(len(trips), NONE)
+    routes = look_up(feed.trip_lines, match_names(trips, feed.trip_ids)) if feed else np.full(len(trips), NONE)
     all_names, number = np.unique(np.concatenate([lines.astype(str), np.append(ids, "")[routes]]), return_inverse=True)
     return all_names, {"line": number[: len(lines)], "trip": number[len(lines) :]}, match_names(all_names, ids, names)

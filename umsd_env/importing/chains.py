@@ -4,11 +4,10 @@ from functools import cached_property
 
 import numpy as np
 
-from umsd_env.arrays import Array, ranges, rank_in_run, run_starts
-from umsd_env.data.dataset import NONE
+from umsd_env.arrays import NONE, Array, look_up, ranges, rank_in_run, run_starts
 from umsd_env.data.periods import DAY, HOUR
-from umsd_env.data.read_stops import nearest_stops
-from umsd_env.importing.mapping import BOARD, Rules
+from umsd_env.data.positions import nearest_stops
+from umsd_env.importing.mapping import BOARD, ChainRules
 from umsd_env.importing.places import Places
 
 RIDES_AT_ONCE = 20_000
@@ -17,7 +16,7 @@ RIDES_AT_ONCE = 20_000
 class Chainer:
     """Trip chaining: a rider gets off near the next boarding, and ends the day near its first."""
 
-    def __init__(self, places: Places, rules: Rules) -> None:
+    def __init__(self, places: Places, rules: ChainRules) -> None:
         self.stops, self.network, self.rules = places.stops, places.network, rules
 
     def complete(self, trips: dict[str, Array]) -> dict[str, Array]:
@@ -73,7 +72,7 @@ class Chainer:
     def _station_near(self) -> Array:
         """Behind the gates a rider can change lines unseen, so every station is downstream."""
         stations = np.flatnonzero(self.stops.is_rail)
-        return np.append(stations, NONE)[nearest_stops(self.stops.xy[stations], self.stops.xy, self.rules.walk_m)]
+        return look_up(stations, nearest_stops(self.stops.xy[stations], self.stops.xy, self.rules.walk_m))
 
     @cached_property
     def _rides(self) -> tuple[Array, Array, Array]:

@@ -5,10 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from umsd_env.arrays import Array
-from umsd_env.data.dataset import NONE
+from umsd_env.arrays import NONE, Array, take
 from umsd_env.data.periods import HOUR
-from umsd_env.importing.pairing import take
 from umsd_env.tables import Table
 
 LINES_KEPT, EXAMPLES_KEPT = 100, 3

@@ -3,10 +3,9 @@
 import numpy as np
 from scipy.spatial import KDTree
 
-from umsd_env.arrays import Array
-from umsd_env.data.dataset import NONE
-from umsd_env.data.read_stops import nearest_stops
-from umsd_env.importing.mapping import Rules
+from umsd_env.arrays import NONE, Array
+from umsd_env.data.positions import nearest_stops
+from umsd_env.importing.mapping import ChainRules
 from umsd_env.importing.places import NO_STOP_NEAR, NO_VEHICLE, Places, apart
 from umsd_env.importing.vehicles import Vehicles
 
@@ -24,7 +23,7 @@ class Locator:
     are told apart by where the vehicle came from and where it went.
     """
 
-    def __init__(self, places: Places, rules: Rules) -> None:
+    def __init__(self, places: Places, rules: ChainRules) -> None:
         self.stops, self.rules, network = places.stops, rules, places.network
         self.points = self.stops.xy @ [1, 1j]
         if network is None:

@@ -1,19 +1,18 @@
 """Mapping files: what an export's columns and values mean."""
 
 import tomllib
-from collections.abc import Collection
 from dataclasses import dataclass, fields
 from pathlib import Path
-from typing import Any
 
 from umsd_env.errors import UmsdError
 from umsd_env.importing.coordinates import check_crs
-from umsd_env.tables import Spelling, nearest_names
+from umsd_env.importing.section import Section
+from umsd_env.tables import Spelling
 from umsd_env.tables.names import column_key, fold
 
 PRESETS = Path(__file__).parent / "presets"
 ENTRY, EXIT, BOARD, IGNORE = range(4)
-KINDS = {"entry": ENTRY, "exit": EXIT, "board": BOARD, "ignore": IGNORE}
+TAP_KINDS = {"entry": ENTRY, "exit": EXIT, "board": BOARD, "ignore": IGNORE}
 END_COLUMNS = ("time", "stop", "lat", "lon")
 TAP_COLUMNS = ["card", "date", "kind", "line", "vehicle", "trip", "leg", "seq", "mode", "alight_inferred"]
 TAP_COLUMNS += [prefix + name for prefix in ("", "alight_") for name in END_COLUMNS]
@@ -28,7 +27,7 @@ Headings = dict[str, tuple[str, ...]]
 
 
 @dataclass(frozen=True)
-class Rules:
+class ChainRules:
     """How taps become chains."""
 
     day_start_hour: float = 4
@@ -69,7 +68,7 @@ class ExportMapping:
     """From a folded stop name in the taps to the id or name that the stop list has."""
     crs: str
     spelling: Spelling
-    rules: Rules
+    rules: ChainRules
 
     def mode_of(self, value: str) -> str:
         return fold(self.modes.get(fold(value)) or value or self.mode)
@@ -93,16 +92,16 @@ def read_mapping(path: Path, **overrides: str | None) -> ExportMapping:
         document = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
         raise UmsdError(f"{path.name} is not TOML in UTF-8: {error}.") from error
-    top = _Section(document | {key: value for key, value in overrides.items() if value}, path.name)
+    top = Section(document | {key: value for key, value in overrides.items() if value}, path.name)
     top.allow((*TEXT_KEYS, *OTHER_KEYS))
     encoding, date_format, timezone, crs, mode = (top.text(key) for key in TEXT_KEYS)
-    taps, kinds = top.section("taps", (*TAP_COLUMNS, "board")), top.section("kinds", KINDS)
+    taps, kinds = top.section("taps", (*TAP_COLUMNS, "board")), top.section("kinds", TAP_KINDS)
     mapping = ExportMapping(
         name=path.stem,
         taps={name: taps.texts(name) for name in taps.values if name != "board" and any(taps.texts(name))},
         board=taps.section("board", BOARD_COLUMNS).all_texts() if "board" in taps.values else None,
         optional=top.texts("optional"),
-        kinds={fold(value): KINDS[kind] for kind, values in kinds.all_texts().items() for value in values},
+        kinds={fold(value): TAP_KINDS[kind] for kind, values in kinds.all_texts().items() for value in values},
         modes=top.section("modes").by_folded_key(),
         mode=mode or "",
         stops=_with_defaults(top.section("stops", STOP_HEADINGS), STOP_HEADINGS),
@@ -112,7 +111,7 @@ def read_mapping(path: Path, **overrides: str | None) -> ExportMapping:
         aliases=top.section("aliases").by_folded_key(),
         crs=check_crs(crs or "WGS84"),
         spelling=Spelling(encoding, date_format, timezone, "the mapping file, or with the option of that name"),
-        rules=Rules(**top.section("rules", [rule.name for rule in fields(Rules)]).all_numbers()),
+        rules=ChainRules(**top.section("rules", [rule.name for rule in fields(ChainRules)]).all_numbers()),
     )
     _check_columns(mapping, path.name)
     return mapping
@@ -133,49 +132,5 @@ def _check_columns(mapping: ExportMapping, file: str) -> None:
             raise UmsdError(f"[taps] in {file} uses the card column for {name} too, which would publish card ids.")
 
 
-def _with_defaults(section: "_Section", defaults: dict[str, str]) -> Headings:
+def _with_defaults(section: Section, defaults: dict[str, str]) -> Headings:
     return {name: (*section.texts(name), default) for name, default in defaults.items()}
-
-
-@dataclass(frozen=True)
-class _Section:
-    """A TOML table whose values are checked as they are taken."""
-
-    values: dict[str, Any]
-    where: str
-
-    def allow(self, keys: Collection[str]) -> None:
-        for key in self.values.keys() - set(keys):
-            choices = nearest_names(key, keys)[:1] or keys
-            raise UmsdError(f"{self.where} has the unknown key {key!r}. Did you mean {', '.join(choices)}?")
-
-    def section(self, key: str, keys: Collection[str] | None = None) -> "_Section":
-        section = _Section(self._take(key, {}, dict, "a [section]"), f"[{key}] in {self.where}")
-        section.allow(keys or section.values)
-        return section
-
-    def text(self, key: str) -> str | None:
-        text: str = self._take(key, "", str, "text in quotes")
-        return text or None
-
-    def texts(self, key: str) -> tuple[str, ...]:
-        value = self._take(key, [], (str, int, list), "text in quotes, or a list of such")
-        return tuple(map(str, value if isinstance(value, list) else [value]))
-
-    def all_texts(self) -> Headings:
-        return {key: self.texts(key) for key in self.values}
-
-    def by_folded_key(self) -> dict[str, str]:
-        return {fold(key): self.text(key) or "" for key in self.values}
-
-    def all_numbers(self) -> dict[str, float]:
-        for key in self.values:
-            if not 0 <= self._take(key, 0, (int, float), "a number") <= 100_000:
-                raise UmsdError(f"{key} under {self.where} must be from 0 to 100,000; got {self.values[key]}.")
-        return self.values
-
-    def _take(self, key: str, default: Any, kind: type | tuple[type, ...], wanted: str) -> Any:
-        value = self.values.get(key, default)
-        if not isinstance(value, kind):
-            raise UmsdError(f"{self.where}: {key} must be {wanted}; got {value!r}.")
-        return value

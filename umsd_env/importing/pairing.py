@@ -2,10 +2,9 @@
 
 import numpy as np
 
-from umsd_env.arrays import Array, run_starts
-from umsd_env.data.dataset import NONE
+from umsd_env.arrays import NONE, Array, run_starts, take
 from umsd_env.data.periods import HOUR
-from umsd_env.importing.mapping import ENTRY, EXIT, Rules
+from umsd_env.importing.mapping import ENTRY, EXIT, ChainRules
 
 SAME_IN_A_DUPLICATE = ("kind", "line", "vehicle", "leg", "alight_stop", "alight_time")
 COPY_REACH = 3
@@ -28,7 +27,7 @@ def exits_first(taps: dict[str, Array]) -> dict[str, Array]:
     return {name: column[order] for name, column in taps.items()}
 
 
-def duplicates(taps: dict[str, Array], rules: Rules) -> Array:
+def duplicates(taps: dict[str, Array], rules: ChainRules) -> Array:
     """Mark each tap that repeats the one before, on one vehicle or at one stop. A whole trip must repeat exactly."""
     card, time = taps["card"], taps["time"]
     repeated = np.zeros(len(card), bool)
@@ -42,7 +41,7 @@ def duplicates(taps: dict[str, Array], rules: Rules) -> Array:
     return repeated
 
 
-def pair(taps: dict[str, Array], rules: Rules) -> tuple[dict[str, Array], Array]:
+def pair(taps: dict[str, Array], rules: ChainRules) -> tuple[dict[str, Array], Array]:
     """The trips, one per tap that is not an exit; and which taps are exits with no entry right before them."""
     kind, time, stop = taps["kind"], taps["time"], taps["stop"]
     exits = kind == EXIT
@@ -55,11 +54,3 @@ def pair(taps: dict[str, Array], rules: Rules) -> tuple[dict[str, Array], Array]
     unpaired = exits.copy()
     unpaired[entries + 1] = False
     return take(taps | {"alight_stop": alight_stop, "alight_time": alight_time}, ~exits), unpaired
-
-
-def take(columns: dict[str, Array], keep: Array) -> dict[str, Array]:
-    """The rows that a mask selects."""
-    if keep.all():
-        return columns
-    rows = np.flatnonzero(keep)
-    return {name: column[rows] for name, column in columns.items()}

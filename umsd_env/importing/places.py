@@ -1,22 +1,14 @@
-"""Where an import's stops come from: a list, a GTFS feed, or the taps' own coordinates."""
+"""Where an import's stops come from: a list or a GTFS feed, with the ids and names that stand for them."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from pathlib import Path
 
 import numpy as np
-from scipy.spatial import KDTree
 
-from umsd_env.arrays import Array
-from umsd_env.data.dataset import NONE, Stops
-from umsd_env.data.read_stops import (
-    OPTIONAL_STOP_COLUMNS,
-    STOP_COLUMNS,
-    check_stop_count,
-    in_city,
-    read_stops,
-    some_stops,
-)
+from umsd_env.arrays import NONE, Array
+from umsd_env.data.dataset import Stops
+from umsd_env.data.positions import in_city
+from umsd_env.data.read_stops import OPTIONAL_STOP_COLUMNS, STOP_COLUMNS, read_stops
 from umsd_env.errors import UmsdError
 from umsd_env.geo import Plane
 from umsd_env.importing.coordinates import to_wgs84
@@ -62,7 +54,7 @@ class Places:
         if not placed.any():
             raise UmsdError(f"No stop in {table.name} has a position" + (f" near {feed.name}'s." if feed else "."))
         modes = np.array([mapping.mode_of(mode) for mode in listed.modes], str)
-        stops = some_stops(replace(listed, lat=lat, lon=lon, modes=modes), placed)
+        stops = replace(listed, lat=lat, lon=lon, modes=modes)[placed]
         if feed:
             served = {i: mode for i, mode in zip(feed.index_in(stops), feed.network.stops.modes, strict=True) if mode}
             stops = replace(stops, modes=np.array([own or served.get(i, "") for i, own in enumerate(stops.modes)], str))
@@ -88,51 +80,6 @@ class Places:
         found = match_names(names, self.ids, self.names, suffixes=mapping.name_suffixes)
         unmatched = np.where(np.isin(labels, ("", *mapping.missing)), NONE, UNKNOWN)
         return np.where(found == NONE, unmatched, self.meanings[found]).astype(np.int32)
-
-
-@dataclass(frozen=True, eq=False)
-class SnappedStops:
-    """Stops made from coordinates. In time order, a tap founds a stop if its mode has none within the radius.
-
-    A tap belongs to the nearest stop that was there by then, so no later tap changes an earlier one's stop.
-    """
-
-    stops: Stops
-    founded: Array
-    mode_numbers: Array
-    radius_m: float
-
-    @classmethod
-    def make(cls, points: dict[str, Array], modes: Array, radius_m: float, source: Table) -> "SnappedStops":
-        """From distinct points in time order: `lat`, `lon`, `time`, and `mode`, an index into `modes`."""
-        lat, lon = points["lat"], points["lon"]
-        xyz = apart(Plane(lat[0], lon[0]).to_xy(lat, lon), points["mode"])
-        tree, taken, founders = KDTree(xyz), np.zeros(len(lat), bool), []
-        for point in range(len(lat)):
-            if not taken[point]:
-                founders.append(point)
-                check_stop_count(len(founders), f"With stop_radius_m = {radius_m:g}, {source.name}")
-                taken[tree.query_ball_point(xyz[point], radius_m)] = True
-        ids = np.array([f"p{number}" for number in range(1, len(founders) + 1)], str)
-        names = np.array([f"{lat[point]:.4f}, {lon[point]:.4f}" for point in founders], str)
-        stops = Stops(ids, names, lat[founders], lon[founders], modes[points["mode"][founders]])
-        return cls(stops, points["time"][founders], points["mode"][founders], radius_m)
-
-    def find(self, lat: Array, lon: Array, time: Array, mode: Array) -> Array:
-        """The stop of each point that `make` was given."""
-        most_within_radius = 6
-        xyz = apart(self._plane.to_xy(lat, lon), mode)
-        _, near = self._tree.query(xyz, most_within_radius, distance_upper_bound=self.radius_m + 1e-3)
-        there = np.append(self.founded, np.iinfo(np.int64).max)[near] <= time[:, None]
-        return np.where(there.any(axis=1), near[np.arange(len(near)), there.argmax(axis=1)], NO_STOP_NEAR)
-
-    @cached_property
-    def _plane(self) -> Plane:
-        return Plane(self.stops.lat[0], self.stops.lon[0])
-
-    @cached_property
-    def _tree(self) -> KDTree:
-        return KDTree(apart(self._plane.to_xy(self.stops.lat, self.stops.lon), self.mode_numbers))
 
 
 def check_points(table: Table, lat: str, lon: str, crs: str, city: Plane) -> None:

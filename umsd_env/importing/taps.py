@@ -6,8 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from umsd_env.arrays import Array
-from umsd_env.data.dataset import NONE
+from umsd_env.arrays import NONE, Array
 from umsd_env.data.read_stops import refuse_long_labels
 from umsd_env.importing.cards import CardKey
 from umsd_env.importing.mapping import BOARD, BOARD_COLUMNS, IGNORE, TAP_COLUMNS, ExportMapping

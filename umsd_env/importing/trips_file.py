@@ -7,8 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from umsd_env.arrays import Array, rank_in_run, run_starts
-from umsd_env.data.dataset import NONE
+from umsd_env.arrays import NONE, Array, rank_in_run, run_starts
 from umsd_env.importing.cards import hex_ids
 
 LABEL, TIME = pa.dictionary(pa.int32(), pa.string()), pa.timestamp("ms")

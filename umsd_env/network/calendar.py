@@ -5,14 +5,12 @@ from datetime import date
 
 import numpy as np
 
-from umsd_env.arrays import Array
-from umsd_env.data.dataset import NONE
-from umsd_env.data.periods import DAY
+from umsd_env.arrays import NONE, Array
+from umsd_env.data.periods import DAY, WEEKDAYS
 from umsd_env.errors import UmsdError
 from umsd_env.network.feed_files import FeedFiles
 from umsd_env.tables import Table, local_seconds, match_names
 
-WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 ADDED = 1
 
 

@@ -6,7 +6,7 @@ from pathlib import Path, PurePosixPath
 
 from umsd_env.errors import UmsdError
 from umsd_env.tables import Database, Spelling, Table, read_table
-from umsd_env.tables.text import open_zip
+from umsd_env.tables.archives import open_zip
 
 REQUIRED = ("stops.txt", "routes.txt", "trips.txt", "stop_times.txt")
 USED = (*REQUIRED, "agency.txt", "calendar.txt", "calendar_dates.txt", "frequencies.txt")

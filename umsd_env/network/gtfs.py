@@ -7,9 +7,10 @@ from zoneinfo import available_timezones
 
 import numpy as np
 
-from umsd_env.arrays import Array
-from umsd_env.data.dataset import NONE, RAIL_MODES, Stops
-from umsd_env.data.read_stops import MAX_LABEL_CHARACTERS, STOP_COLUMNS, in_city, nearest_stops, read_stops, some_stops
+from umsd_env.arrays import NONE, Array, look_up
+from umsd_env.data.dataset import RAIL_MODES, Stops
+from umsd_env.data.positions import in_city, nearest_stops
+from umsd_env.data.read_stops import MAX_LABEL_CHARACTERS, STOP_COLUMNS, read_stops
 from umsd_env.errors import UmsdError
 from umsd_env.network.calendar import Calendar
 from umsd_env.network.feed_files import FeedFiles
@@ -49,7 +50,7 @@ class Feed:
         unmatched = np.setdiff1d(np.arange(len(stops)), index)
         lost = np.flatnonzero(index == NONE)
         near = nearest_stops(stops.xy[unmatched], stops.plane.to_xy(listed.lat[lost], listed.lon[lost]), SAME_PLACE_M)
-        index[lost] = np.append(unmatched, NONE)[near]
+        index[lost] = look_up(unmatched, near)
         return index
 
     def network_on(self, stops: Stops) -> Network:
@@ -77,11 +78,11 @@ def read_feed(path: Path, day: date | str | None = None, every_day: bool = False
             number = _choose_day(calendar, day, np.bincount(service, trips["runs"]), files.name)
             trips["runs"] *= calendar.running(number)[service]
             chosen = np.array(number, "datetime64[D]")
-        patterns, stop_line = read_patterns(files, stops, trips, some_stops(stops, usable).plane)
+        patterns, stop_line = read_patterns(files, stops, trips, stops[usable].plane)
     np.maximum.at(stop_line, station, stop_line.copy())
     stops = replace(stops, modes=np.append(lines["line_modes"], "")[stop_line])
     network = Network(stops, chosen, np.array(files.notes, str), **lines, **patterns)
-    stations = some_stops(stops, usable)
+    stations = stops[usable]
     return Feed(path.name, network, station, stations, trips["trip_id"], trips["line"], calendar.span, timezone)
 
 

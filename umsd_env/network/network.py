@@ -6,8 +6,8 @@ from typing import Self
 
 import numpy as np
 
-from umsd_env.arrays import Array, ranges, run_starts
-from umsd_env.data.dataset import NONE, RAIL_MODES, Stops
+from umsd_env.arrays import NONE, Array, ranges, run_starts
+from umsd_env.data.dataset import RAIL_MODES, Stops
 
 
 @dataclass(frozen=True, eq=False)

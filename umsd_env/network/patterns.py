@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from umsd_env.arrays import Array, run_starts
-from umsd_env.data.dataset import NONE, Stops
+from umsd_env.arrays import NONE, Array, run_starts
+from umsd_env.data.dataset import Stops
 from umsd_env.errors import UmsdError
 from umsd_env.geo import Plane
 from umsd_env.network.feed_files import FeedFiles

@@ -11,9 +11,9 @@ from pyarrow.csv import CSVWriter, WriteOptions
 from pyarrow.parquet import ParquetWriter
 
 from umsd_env.arrays import Array
-from umsd_env.simulator.city import City
+from umsd_env.simulator.city import SimulatedCity
 from umsd_env.simulator.service import FIRST_DAY
-from umsd_env.simulator.travel import Legs
+from umsd_env.simulator.travel import SimulatedTrips
 
 Append: TypeAlias = Callable[[str, Mapping[str, Any]], None]
 
@@ -33,15 +33,15 @@ def appending(folder: Path) -> Iterator[Append]:
         yield append
 
 
-def trip_columns(city: City, legs: Legs) -> dict[str, pa.Array]:
+def trip_columns(city: SimulatedCity, trips: SimulatedTrips) -> dict[str, pa.Array]:
     """The columns of a dataset's trips."""
     return {
-        "card_id": card_ids(legs.card),
-        "board_time": times(legs.board_time),
-        "board_stop": text(city.stops.ids, legs.board_stop),
-        "alight_time": times(legs.alight_time),
-        "alight_stop": text(city.stops.ids, legs.alight_stop),
-        "line": text(city.service.names, legs.pattern // 2),
+        "card_id": card_ids(trips.card),
+        "board_time": times(trips.board_time),
+        "board_stop": text(city.stops.ids, trips.board_stop),
+        "alight_time": times(trips.alight_time),
+        "alight_stop": text(city.stops.ids, trips.alight_stop),
+        "line": text(city.service.names, trips.pattern // 2),
     }
 
 

@@ -11,7 +11,7 @@ from umsd_env.simulator.land import ERRAND, OUTING, SCHOOL, WORK, Land, make_lan
 from umsd_env.simulator.lines import bus_lines, metro_lines
 from umsd_env.simulator.presets import Preset
 from umsd_env.simulator.routing import Router
-from umsd_env.simulator.service import Service, Stops, make_service
+from umsd_env.simulator.service import Service, SimulatedStops, make_service
 
 PATIENCE_MINUTES = {WORK: 13, SCHOOL: 7, OUTING: 12, ERRAND: 7}
 """Each this many minutes of travel make a destination e times less likely."""
@@ -22,11 +22,11 @@ CHOICES = 512
 
 
 @dataclass(frozen=True, eq=False)
-class City:
+class SimulatedCity:
     preset: Preset
     seed: int
     land: Land
-    stops: Stops
+    stops: SimulatedStops
     service: Service
     router: Router
     destinations: Array
@@ -37,7 +37,7 @@ class City:
         return np.asarray(self.destinations[use, origin, rng.integers(CHOICES, size=len(origin))])
 
 
-def make_city(preset: Preset, seed: int) -> City:
+def make_city(preset: Preset, seed: int) -> SimulatedCity:
     rng = np.random.default_rng(seed)
     land = make_land(preset, rng)
     metro = metro_lines(land, preset, rng)
@@ -45,7 +45,7 @@ def make_city(preset: Preset, seed: int) -> City:
     land.uses[stations] *= 1.6  # people walk further to a station, and more is built around it
     stops, service = make_service(land, metro, bus_lines(land, stations, preset, rng), preset, rng)
     router = Router(land, service, preset)
-    return City(preset, seed, land, stops, service, router, _destinations(land, router, rng))
+    return SimulatedCity(preset, seed, land, stops, service, router, _destinations(land, router, rng))
 
 
 def _destinations(land: Land, router: Router, rng: Generator) -> Array:

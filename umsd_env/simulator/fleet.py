@@ -6,7 +6,7 @@ import numpy as np
 from numpy.random import Generator
 
 from umsd_env.arrays import Array, run_starts
-from umsd_env.simulator.city import City
+from umsd_env.simulator.city import SimulatedCity
 from umsd_env.simulator.land import scatter
 from umsd_env.simulator.service import DAYS, DWELL_S, MAX_PACE, Service
 
@@ -44,7 +44,7 @@ def line_calls(service: Service, line: int) -> Calls:
     return Calls(*(column[order] for column in (vehicle, day, pattern, run, call, service.stop[pattern, call], time)))
 
 
-def pings(city: City, calls: Calls, rng: Generator) -> tuple[Array, Array, Array]:
+def pings(city: SimulatedCity, calls: Calls, rng: Generator) -> tuple[Array, Array, Array]:
     """The vehicle, the time and the measured point of each report, from a day's first call to its last."""
     starts = run_starts(calls.vehicle, calls.day)
     first, last = calls.time[starts], calls.time[np.roll(starts, -1)] + DWELL_S

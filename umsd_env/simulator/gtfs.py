@@ -5,13 +5,11 @@ from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
 
 import numpy as np
 
-from umsd_env.arrays import Array
-from umsd_env.data import NONE
-from umsd_env.simulator.city import City
+from umsd_env.arrays import NONE, Array
+from umsd_env.data.periods import WEEKDAYS
+from umsd_env.simulator.city import SimulatedCity
 from umsd_env.simulator.service import DAYS, DWELL_S, FIRST_DAY, Service
 from umsd_env.simulator.tables import csv_bytes, degrees
-
-WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 
 
 def trip_ids(service: Service) -> Array:
@@ -19,7 +17,7 @@ def trip_ids(service: Service) -> Array:
     return np.ravel(service.names[:, None] + np.array(["-out", "-back"]))
 
 
-def write_gtfs(path: Path, city: City) -> None:
+def write_gtfs(path: Path, city: SimulatedCity) -> None:
     """One trip per line and direction, repeated through `frequencies.txt`."""
     service, stops, trip_id = city.service, city.stops, trip_ids(city.service)
     line, direction = np.divmod(np.arange(len(trip_id)), 2)

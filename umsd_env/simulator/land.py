@@ -8,7 +8,7 @@ from numpy.random import Generator
 from umsd_env.arrays import Array
 from umsd_env.simulator.presets import Preset
 
-KINDS = ("jobs", "leisure", "mixed", "homes", "remote")
+DISTRICT_KINDS = ("jobs", "leisure", "mixed", "homes", "remote")
 """The kinds of district, roughly from a region's centre outwards."""
 KIND_SHARES = (0.16, 0.14, 0.18, 0.36, 0.16)
 HOME, WORK, SCHOOL, OUTING, ERRAND = range(5)
@@ -127,7 +127,7 @@ def _kinds(from_centre: Array, region: Array, rng: Generator) -> Array:
     for members in (np.flatnonzero(region == each) for each in np.unique(region)):
         kinds = np.searchsorted(np.cumsum(KIND_SHARES), (np.arange(len(members)) + 0.5) / len(members))
         outwards = members[np.argsort(from_centre[members])]
-        inner = outwards[: np.sum(kinds != KINDS.index("remote"))]
+        inner = outwards[: np.sum(kinds != DISTRICT_KINDS.index("remote"))]
         inner[:] = inner[np.argsort(from_centre[inner] * rng.lognormal(0, 0.4, len(inner)))]
         kind[outwards] = kinds
     return kind

@@ -5,10 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.random import Generator
 
-from umsd_env.arrays import Array
-from umsd_env.data import NONE
+from umsd_env.arrays import NONE, Array
 from umsd_env.data.periods import DAY, HOUR
-from umsd_env.simulator.city import City
+from umsd_env.simulator.city import SimulatedCity
 from umsd_env.simulator.land import ERRAND, HOME, OUTING, SCHOOL, WORK, draw
 from umsd_env.simulator.service import DAYS, WEEKEND_DAYS
 
@@ -53,7 +52,7 @@ class Plans:
     stays: list[Array]
 
 
-def make_plans(city: City, n_cards: int, rng: Generator) -> Plans:
+def make_plans(city: SimulatedCity, n_cards: int, rng: Generator) -> Plans:
     home = draw(rng, city.land.uses[:, HOME], n_cards)
     person = np.sum(rng.random((n_cards, 1)) > np.cumsum(RESIDENTS, axis=1)[city.land.kind[home], :-1], axis=1)
     main = city.destination(MAIN_USE[person], home, rng)

@@ -1,6 +1,5 @@
 """A simulated city as an agency would export it, with the truth to check an import against."""
 
-import os
 from pathlib import Path
 
 import numpy as np
@@ -10,15 +9,15 @@ from numpy.random import Generator
 
 from umsd_env.arrays import Array
 from umsd_env.errors import UmsdError
-from umsd_env.files import require_unused, staged, write_manifest
+from umsd_env.files import UserPath, require_unused, staged, user_path, write_manifest
 from umsd_env.progress import track
 from umsd_env.simulator.arrow import Append, appending, card_ids, serial_ids, text, times, trip_columns
-from umsd_env.simulator.city import City, make_city
+from umsd_env.simulator.city import SimulatedCity, make_city
 from umsd_env.simulator.fleet import Calls, line_calls, pings, vehicle_of
 from umsd_env.simulator.gtfs import trip_ids
 from umsd_env.simulator.service import DWELL_S, FIRST_DAY
 from umsd_env.simulator.tables import degrees
-from umsd_env.simulator.travel import Legs, travel
+from umsd_env.simulator.travel import SimulatedTrips, travel
 from umsd_env.simulator.write import check_request, write_surroundings
 
 STYLES = ("plain", "tides")
@@ -27,7 +26,7 @@ FARE = 2.0
 
 
 def write_raw(
-    out: str | os.PathLike[str],
+    out: UserPath,
     style: str = "plain",
     preset: str = "small",
     *,
@@ -42,13 +41,13 @@ def write_raw(
     if style not in STYLES:
         raise UmsdError(f"The raw style must be {' or '.join(STYLES)}; got {style!r}.")
     sizes, n_cards = check_request(preset, scale, seed)
-    require_unused(folder := Path(out).expanduser(), overwrite)
+    require_unused(folder := user_path(out), overwrite)
     city, rng = make_city(sizes, seed), np.random.default_rng([seed, 3])
     with staged(folder) as scratch, appending(scratch) as append:
         write_surroundings(scratch, city)
         n_taps = n_pings = 0
-        for legs in travel(city, n_cards):
-            n_taps += _write_taps(append, style, city, legs, n_taps, rng)
+        for trips in travel(city, n_cards):
+            n_taps += _write_taps(append, style, city, trips, n_taps, rng)
         for line in track(np.flatnonzero(~city.service.is_metro).tolist(), "Simulating bus positions"):
             n_pings += _write_buses(append, style, city, line_calls(city.service, line), n_pings, rng)
         made = {"preset": preset, "scale": scale, "seed": seed, "taps": n_taps, "positions": n_pings}
@@ -56,29 +55,31 @@ def write_raw(
     return folder
 
 
-def _write_taps(append: Append, style: str, city: City, legs: Legs, first_row: int, rng: Generator) -> int:
+def _write_taps(
+    append: Append, style: str, city: SimulatedCity, trips: SimulatedTrips, first_row: int, rng: Generator
+) -> int:
     """A bus tap names its vehicle but no stop, and has no exit. Some metro exits are lost, and some taps repeat."""
-    n, on_metro = len(legs.card), city.service.is_metro[legs.pattern // 2]
+    n, on_metro = len(trips.card), city.service.is_metro[trips.pattern // 2]
     taps = np.concatenate([np.arange(n), n + np.flatnonzero(on_metro & (rng.random(n) >= LOST_EXITS))])
     repeats = taps[rng.random(len(taps)) < REPEATED_TAPS]
-    time = np.concatenate([legs.board_time, legs.alight_time])
+    time = np.concatenate([trips.board_time, trips.alight_time])
     time = np.concatenate([time[taps], time[repeats] + rng.integers(3, size=len(repeats))])
     order = np.argsort(time, kind="stable")
     tap, time = np.concatenate([taps, repeats])[order], time[order]
-    leg, is_exit = Legs(*(column[tap % n] for column in legs)), tap >= n
+    trip, is_exit = SimulatedTrips(*(column[tap % n] for column in trips)), tap >= n
     metro = on_metro[tap % n]
-    card = card_ids(leg.card)
-    stop = pc.if_else(metro, text(city.stops.ids, np.where(is_exit, leg.alight_stop, leg.board_stop)), None)
-    vehicle = pc.if_else(metro, None, _vehicle_ids(vehicle_of(city.service, leg.pattern, leg.run)))
+    card = card_ids(trip.card)
+    stop = pc.if_else(metro, text(city.stops.ids, np.where(is_exit, trip.alight_stop, trip.board_stop)), None)
+    vehicle = pc.if_else(metro, None, _vehicle_ids(vehicle_of(city.service, trip.pattern, trip.run)))
     if style == "plain":
         kind = text(np.array(["bus", "entry", "exit"]), metro.astype(int) + is_exit)
-        line = pc.if_else(metro, None, text(city.service.names, leg.pattern // 2))
+        line = pc.if_else(metro, None, text(city.service.names, trip.pattern // 2))
         columns = {"card_id": card, "time": times(time), "kind": kind, "stop_id": stop, "line": line}
         append("taps.csv", columns | {"vehicle_id": vehicle})
     else:
         columns = {
             "transaction_id": first_row + np.arange(len(tap)),
-            "service_date": FIRST_DAY + leg.day,
+            "service_date": FIRST_DAY + trip.day,
             "event_timestamp": _iso(time),
             "amount": FARE * ~is_exit,
             "fare_action": text(np.array(["Enter", "Exit"]), is_exit),
@@ -86,14 +87,14 @@ def _write_taps(append: Append, style: str, city: City, legs: Legs, first_row: i
             "token_id": card,
             "stop_id": stop,
             "vehicle_id": vehicle,
-            "trip_id_scheduled": pc.if_else(metro, None, text(trip_ids(city.service), leg.pattern)),
+            "trip_id_scheduled": pc.if_else(metro, None, text(trip_ids(city.service), trip.pattern)),
         }
         append("fare_transactions.csv", columns)
-    append("truth.parquet", {"row": first_row + np.argsort(order)[:n], **trip_columns(city, legs)})
+    append("truth.parquet", {"row": first_row + np.argsort(order)[:n], **trip_columns(city, trips)})
     return len(tap)
 
 
-def _write_buses(append: Append, style: str, city: City, calls: Calls, first_row: int, rng: Generator) -> int:
+def _write_buses(append: Append, style: str, city: SimulatedCity, calls: Calls, first_row: int, rng: Generator) -> int:
     vehicle, time, point = pings(city, calls, rng)
     lat, lon = degrees(city, point)
     if style == "plain":

@@ -3,8 +3,7 @@
 import numpy as np
 from numpy.random import Generator
 
-from umsd_env.arrays import Array, rank_in_run, run_starts
-from umsd_env.data import NONE
+from umsd_env.arrays import NONE, Array, rank_in_run, run_starts
 from umsd_env.simulator.land import Land
 from umsd_env.simulator.presets import Preset
 from umsd_env.simulator.service import Service
@@ -37,9 +36,9 @@ class Router:
         self._hub, hubs = self._choose_hubs(land, service, preset.hub_reach_m)
         self._cost, self._line, self._change_at = self._plan(service, hubs)
         sites = np.arange(n_sites)
-        self._last_leg = self._direct(hubs[self._hub], sites)[0].min(1) * (hubs[self._hub] != sites)
+        self._last_trip = self._direct(hubs[self._hub], sites)[0].min(1) * (hubs[self._hub] != sites)
 
-    def next_leg(self, here: Array, destination: Array, rng: Generator) -> tuple[Array, Array]:
+    def next_trip(self, here: Array, destination: Array, rng: Generator) -> tuple[Array, Array]:
         """The line to board, and the site to leave it at. Of several direct lines, the first to come may win."""
         costs, lines = self._direct(here, destination)
         best = np.argmin(costs + BOARDING_PENALTY_S * rng.random(costs.shape, np.float32), axis=1)
@@ -55,7 +54,7 @@ class Router:
         direct = np.full(len(self._hub), np.inf, np.float32)
         for line in np.flatnonzero(self.call[site] != NONE):
             np.minimum(direct, abs(self._seconds[:, line] - self._seconds[site, line]) + self._wait[line], out=direct)
-        return np.minimum(direct, self._cost[site, self._hub] + self._last_leg)
+        return np.minimum(direct, self._cost[site, self._hub] + self._last_trip)
 
     def _direct(self, here: Array, destination: Array) -> tuple[Array, Array]:
         """The cost by each of the destination's lines, infinite for those that do not call here, and the lines."""

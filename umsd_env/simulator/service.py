@@ -5,8 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.random import Generator
 
-from umsd_env.arrays import Array
-from umsd_env.data import NONE
+from umsd_env.arrays import NONE, Array
 from umsd_env.data.periods import DAY, HOUR
 from umsd_env.simulator.land import Land, scatter
 from umsd_env.simulator.presets import Preset
@@ -21,7 +20,7 @@ MAX_PACE = 1.4
 
 
 @dataclass(frozen=True, eq=False)
-class Stops:
+class SimulatedStops:
     """Bus stops, then metro stations."""
 
     site: Array
@@ -69,7 +68,7 @@ class Service:
 
 def make_service(
     land: Land, metro: list[Array], bus: list[Array], preset: Preset, rng: Generator
-) -> tuple[Stops, Service]:
+) -> tuple[SimulatedStops, Service]:
     lines = metro + bus
     is_metro = np.arange(len(lines)) < len(metro)
     headings = [np.gradient(land.point[sites]) for sites in lines]
@@ -94,7 +93,7 @@ def make_service(
     return stops, Service(np.array(names), is_metro, lines, headway, first_run, stop, seconds, pace)
 
 
-def _stops(land: Land, street: Array, stations: Array, preset: Preset, rng: Generator) -> tuple[Stops, Array]:
+def _stops(land: Land, street: Array, stations: Array, preset: Preset, rng: Generator) -> tuple[SimulatedStops, Array]:
     """The stops, and for each site its stop along the street, its stop against it, and its station.
 
     Most sites have a stop on each side of the street. The others have one bay for both directions.
@@ -109,7 +108,7 @@ def _stops(land: Land, street: Array, stations: Array, preset: Preset, rng: Gene
     number = np.strings.zfill((site + 1).astype(str), len(str(n)))
     ids = "S" + number + np.array(["a", "b", "m"])[column]
     names = np.where(column == 2, "Station ", "Corner ") + (site + 1).astype(str)
-    return Stops(site, land.point[site] + offset * street[site], column == 2, ids, names), stop_at
+    return SimulatedStops(site, land.point[site] + offset * street[site], column == 2, ids, names), stop_at
 
 
 def _pace(is_metro: Array, headway: Array, rng: Generator) -> Array:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from umsd_env.arrays import Array
-from umsd_env.simulator.city import City
+from umsd_env.simulator.city import SimulatedCity
 
 
 def csv_bytes(columns: Mapping[str, Any]) -> bytes:
@@ -19,7 +19,7 @@ def csv_bytes(columns: Mapping[str, Any]) -> bytes:
     return text.getvalue().encode()
 
 
-def degrees(city: City, point: Array) -> tuple[Array, Array]:
+def degrees(city: SimulatedCity, point: Array) -> tuple[Array, Array]:
     """Latitudes and longitudes, to about 0.1 m."""
     lat, lon = city.preset.centre.to_degrees(np.column_stack([point.real, point.imag]))
     return lat.round(6), lon.round(6)

@@ -1,4 +1,4 @@
-"""Carrying out the plans on the network, leg by leg."""
+"""Carrying out the plans on the network, trip by trip."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -6,11 +6,10 @@ from typing import NamedTuple
 import numpy as np
 from numpy.random import Generator
 
-from umsd_env.arrays import Array
-from umsd_env.data import NONE
+from umsd_env.arrays import NONE, Array
 from umsd_env.data.periods import DAY
 from umsd_env.progress import track
-from umsd_env.simulator.city import City
+from umsd_env.simulator.city import SimulatedCity
 from umsd_env.simulator.people import Plans, make_plans
 from umsd_env.simulator.service import DWELL_S, LAST_RUN
 
@@ -22,7 +21,7 @@ NEXT_CORNER = 0.03
 """How often a journey starts, and how often it ends, one site away from the planned one."""
 
 
-class Legs(NamedTuple):
+class SimulatedTrips(NamedTuple):
     """One element per trip. `Service` says what the day, the pattern, the run and the times are."""
 
     card: Array
@@ -35,17 +34,17 @@ class Legs(NamedTuple):
     alight_time: Array
 
 
-def travel(city: City, n_cards: int) -> Iterator[Legs]:
+def travel(city: SimulatedCity, n_cards: int) -> Iterator[SimulatedTrips]:
     """The week's trips by card and time, a bounded number of cards at once."""
     for first in track(range(0, n_cards, CARDS_AT_ONCE), "Simulating trips"):
         rng = np.random.default_rng([city.seed, 1, first])
         parts = list(_follow(city, make_plans(city, min(CARDS_AT_ONCE, n_cards - first), rng), rng))
-        legs = Legs(*map(np.concatenate, zip(*parts, strict=True)))
-        order = np.argsort(legs.card << 32 | legs.board_time, kind="stable")
-        yield Legs(*(column[order] for column in legs._replace(card=legs.card + first)))
+        trips = SimulatedTrips(*map(np.concatenate, zip(*parts, strict=True)))
+        order = np.argsort(trips.card << 32 | trips.board_time, kind="stable")
+        yield SimulatedTrips(*(column[order] for column in trips._replace(card=trips.card + first)))
 
 
-def _follow(city: City, plans: Plans, rng: Generator) -> Iterator[Legs]:
+def _follow(city: SimulatedCity, plans: Plans, rng: Generator) -> Iterator[SimulatedTrips]:
     at, clock = plans.home.copy(), plans.leave.copy()
     for turn, (place, stay) in enumerate(zip(plans.places, plans.stays, strict=True)):
         moving = np.flatnonzero((place != NONE) & (place != at))
@@ -55,19 +54,19 @@ def _follow(city: City, plans: Plans, rng: Generator) -> Iterator[Legs]:
         here, goal = (city.land.or_next_corner(site[rows], NEXT_CORNER, rng) for site in (at, place))
         while (under_way := (here != goal) & (clock[rows] < plans.day[rows] * DAY + LAST_RUN - 1800)).any():
             rows, here, goal = rows[under_way], here[under_way], goal[under_way]
-            legs, here = _ride(city, plans.card[rows], plans.day[rows], clock[rows], here, goal, rng)
-            clock[rows] = legs.alight_time + rng.integers(40, 120, len(rows))
-            yield legs
+            trips, here = _ride(city, plans.card[rows], plans.day[rows], clock[rows], here, goal, rng)
+            clock[rows] = trips.alight_time + rng.integers(40, 120, len(rows))
+            yield trips
         at[moving] = place[moving]
         clock += stay * (place != NONE)
 
 
 def _ride(
-    city: City, card: Array, day: Array, ready: Array, here: Array, goal: Array, rng: Generator
-) -> tuple[Legs, Array]:
-    """One leg for each traveller, and the sites where they get off. Buses are tapped on board, the metro at gates."""
+    city: SimulatedCity, card: Array, day: Array, ready: Array, here: Array, goal: Array, rng: Generator
+) -> tuple[SimulatedTrips, Array]:
+    """One trip for each traveller, and the sites where they get off. Buses are tapped on board, the metro at gates."""
     service = city.service
-    line, there = city.router.next_leg(here, goal, rng)
+    line, there = city.router.next_trip(here, goal, rng)
     calls = city.router.call[np.stack([here, there]), line]
     back = calls[0] > calls[1]
     pattern = 2 * line + back
@@ -78,4 +77,6 @@ def _ride(
     tap = service.arrival(day, pattern, run, on) + rng.integers(3, DWELL_S - 3, len(line))
     alight_time = service.arrival(day, pattern, run, off) + 3 + to_gate
     board_stop, alight_stop = service.stop[pattern, on], service.stop[pattern, off]
-    return Legs(card, day, pattern, run, board_stop, np.where(metro, ready, tap), alight_stop, alight_time), there
+    return SimulatedTrips(
+        card, day, pattern, run, board_stop, np.where(metro, ready, tap), alight_stop, alight_time
+    ), there

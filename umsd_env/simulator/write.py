@@ -1,15 +1,14 @@
 """A simulated city as a dataset folder."""
 
-import os
 from pathlib import Path
 
 import numpy as np
 
 from umsd_env.errors import UmsdError
-from umsd_env.files import require_unused, staged, write_manifest
-from umsd_env.simulator.city import City, make_city
+from umsd_env.files import UserPath, require_unused, staged, user_path, write_manifest
+from umsd_env.simulator.city import SimulatedCity, make_city
 from umsd_env.simulator.gtfs import write_gtfs
-from umsd_env.simulator.land import KINDS, make_pois
+from umsd_env.simulator.land import DISTRICT_KINDS, make_pois
 from umsd_env.simulator.presets import PRESETS, Preset
 from umsd_env.simulator.tables import csv_bytes, degrees
 from umsd_env.simulator.travel import travel
@@ -18,9 +17,7 @@ DISTRICTS_FILE = "districts.csv"
 MAX_CARDS = 50_000_000
 
 
-def simulate(
-    out: str | os.PathLike[str], preset: str = "small", *, scale: float = 1, seed: int = 0, overwrite: bool = False
-) -> Path:
+def simulate(out: UserPath, preset: str = "small", *, scale: float = 1, seed: int = 0, overwrite: bool = False) -> Path:
     """Write a week in a synthetic city as a dataset, and return its folder.
 
     `scale` multiplies the number of cards. The network depends on the preset and the seed alone.
@@ -28,7 +25,7 @@ def simulate(
     from umsd_env.simulator.arrow import appending, trip_columns  # a cached built-in city needs no pyarrow
 
     sizes, n_cards = check_request(preset, scale, seed)
-    require_unused(folder := Path(out).expanduser(), overwrite)
+    require_unused(folder := user_path(out), overwrite)
     city = make_city(sizes, seed)
     with staged(folder) as scratch, appending(scratch) as append:
         write_surroundings(scratch, city)
@@ -36,9 +33,9 @@ def simulate(
         stops = {"stop_id": city.stops.ids, "stop_name": city.stops.names, "stop_lat": lat, "stop_lon": lon}
         (scratch / "stops.csv").write_bytes(csv_bytes(stops | {"mode": np.where(city.stops.is_metro, "metro", "bus")}))
         n_trips = 0
-        for legs in travel(city, n_cards):
-            append("trips.parquet", trip_columns(city, legs))
-            n_trips += len(legs.card)
+        for trips in travel(city, n_cards):
+            append("trips.parquet", trip_columns(city, trips))
+            n_trips += len(trips.card)
         made = {"preset": preset, "scale": scale, "seed": seed, "trips": n_trips}
         write_manifest(scratch / "dataset.json", {"name": sizes.name, "synthetic": True, "simulation": made})
     return folder
@@ -56,12 +53,16 @@ def check_request(preset: str, scale: float, seed: int) -> tuple[Preset, int]:
     return PRESETS[preset], round(cards * scale)
 
 
-def write_surroundings(folder: Path, city: City) -> None:
+def write_surroundings(folder: Path, city: SimulatedCity) -> None:
     """The timetable, the points of interest, and the truth about each stop's district."""
     write_gtfs(folder / "gtfs.zip", city)
     point, category = make_pois(city.land, np.random.default_rng([city.seed, 2]))
     lat, lon = degrees(city, point)
     (folder / "pois.csv").write_bytes(csv_bytes({"lat": lat, "lon": lon, "category": category}))
     land, site = city.land, city.stops.site
-    truth = {"district": land.district[site], "kind": np.array(KINDS)[land.kind[site]], "region": land.region[site]}
+    truth = {
+        "district": land.district[site],
+        "kind": np.array(DISTRICT_KINDS)[land.kind[site]],
+        "region": land.region[site],
+    }
     (folder / DISTRICTS_FILE).write_bytes(csv_bytes({"stop_id": city.stops.ids, **truth}))

@@ -2,7 +2,8 @@
 
 from umsd_env.tables.connection import Database, database
 from umsd_env.tables.names import match_names, nearest_names
-from umsd_env.tables.table import Spelling, Table, read_table
+from umsd_env.tables.spelling import Spelling
+from umsd_env.tables.table import Table, read_table
 from umsd_env.tables.times import local_seconds
 
 __all__ = ["Database", "Spelling", "Table", "database", "local_seconds", "match_names", "nearest_names", "read_table"]

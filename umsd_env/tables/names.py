@@ -8,9 +8,8 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 
 import numpy as np
 
-from umsd_env.arrays import Array
+from umsd_env.arrays import NONE, Array
 
-UNMATCHED = -1
 TRUE, FALSE = ("true", "t", "yes", "y", "1"), ("false", "f", "no", "n", "0", "")
 NO_VALUE = ("na", "n/a", "nan", "nat", "null", "none", "-")
 """What other programs write in an empty cell. They are ids like any other for cards, and for stops that are listed."""
@@ -30,7 +29,7 @@ def column_key(name: str) -> str:
 
 
 def match_names(names: Sequence[str] | Array, *known: Sequence[str] | Array, suffixes: Sequence[str] = ()) -> Array:
-    """Each name's index in the `known` lists, which describe the same things, or -1.
+    """Each name's index in the `known` lists, which describe the same things, or `NONE`.
 
     The lists are tried in turn: exactly, then folded, then without the suffixes. A name that fits several things
     matches none of them.
@@ -42,14 +41,14 @@ def match_names(names: Sequence[str] | Array, *known: Sequence[str] | Array, suf
             name = name.removesuffix(fold(suffix)).strip()
         return name
 
-    found = np.full(len(names), UNMATCHED, np.int32)
+    found = np.full(len(names), NONE, np.int32)
     pending = [place for place, name in enumerate(names) if name]
     spellings: list[Callable[[str], str]] = [str, fold, stem] if suffixes else [str, fold]
     for key, labels in itertools.product(spellings, known):
         if pending:
             index = _unique(map(key, labels))
             keys = {place: key(names[place]) for place in pending}
-            found[pending] = [index.get(keys[place], UNMATCHED) for place in pending]
+            found[pending] = [index.get(keys[place], NONE) for place in pending]
             pending = [place for place in pending if keys[place] not in index]
     return found
 
@@ -62,5 +61,5 @@ def nearest_names(name: str, known: Iterable[str]) -> list[str]:
 def _unique(keys: Iterable[str]) -> Mapping[str, int]:
     index: dict[str, int] = {}
     for position, key in enumerate(keys):
-        index[key] = UNMATCHED if key in index else position
-    return index | {"": UNMATCHED}
+        index[key] = NONE if key in index else position
+    return index | {"": NONE}

@@ -1,60 +1,21 @@
 """A user's files as one view of text columns, whose rows know their file and line."""
 
-import re
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 import numpy as np
 
 from umsd_env.arrays import Array
 from umsd_env.errors import UmsdError
 from umsd_env.tables.connection import Database
-from umsd_env.tables.formats import read_file
 from umsd_env.tables.header import Wanted
 from umsd_env.tables.names import FALSE, NO_VALUE, TRUE, fold
-from umsd_env.tables.text import check_encoding
+from umsd_env.tables.readers import read_file
+from umsd_env.tables.spelling import Spelling
 
-ORDERS = {"dmy": "DD/MM/YYYY", "mdy": "MM/DD/YYYY", "ymd": "YY/MM/DD"}
 LINE_BITS = 40
 MAX_LABELS = 2_000_000
-
-
-@dataclass(frozen=True)
-class Spelling:
-    """What a file cannot always say about itself. Each is worked out, or asked for, when it is None."""
-
-    encoding: str | None = None
-    """For files that are not UTF-8."""
-    date_format: str | None = None
-    """Such as `DD/MM/YYYY` or `%d/%m/%Y`. Only the order of day, month and year counts."""
-    timezone: str | None = None
-    """Where the city is. Times that carry an offset are converted to it."""
-    stated_in: str = "the mapping file"
-    """Where messages tell the user to state these."""
-
-    def __post_init__(self) -> None:
-        for name in ("encoding", "date_format", "timezone"):
-            if not isinstance(getattr(self, name), str | None):
-                raise UmsdError(f"{name} in {self.stated_in} must be text; got {getattr(self, name)!r}.")
-        if self.date_format and self.date_order not in ORDERS:
-            raise UmsdError(
-                f"date_format in {self.stated_in} must be like {', '.join(ORDERS.values())}; got {self.date_format!r}."
-            )
-        if self.encoding:
-            check_encoding(self.encoding)
-        if self.timezone:
-            try:
-                ZoneInfo(self.timezone)
-            except (ZoneInfoNotFoundError, ValueError, OSError):
-                raise UmsdError(f"Unknown time zone {self.timezone!r}. Write it like Europe/Madrid.") from None
-
-    @property
-    def date_order(self) -> str:
-        """Such as `dmy`, or empty."""
-        letters = re.sub("%[HIMS]", "", self.date_format or "").lower().replace("%b", "m")
-        return "".join(dict.fromkeys(re.findall("[dmy]", letters)))
 
 
 @dataclass(frozen=True, eq=False)

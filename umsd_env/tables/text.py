@@ -1,12 +1,7 @@
 """From a file's bytes to UTF-8 text, within the limits on size."""
 
 import codecs
-import gzip
 import io
-import zipfile
-import zlib
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,11 +9,9 @@ import charset_normalizer
 import numpy as np
 
 from umsd_env.errors import UmsdError
+from umsd_env.tables.archives import gunzip
 
 MAX_LINE_BYTES = 1 << 20
-MAX_UNPACKED_BYTES = 64 << 30
-MAX_PACKING_RATIO = 200
-"""Tables pack to between a fifth and a fiftieth of their size."""
 ENCODINGS = ("cp1252", "gb18030", "cp949")
 """What a file that is not Unicode may be. cp1252 holds Latin-1's letters, and gb18030 holds GBK."""
 SAMPLE_BYTES = 1 << 16
@@ -36,7 +29,7 @@ def as_utf8(path: Path, scratch: Path, encoding: str | None) -> Text:
     """The file itself if it is plain UTF-8, else a copy that is, named after `scratch`."""
     name = path.name
     if first_bytes(path, 2) == b"\x1f\x8b":
-        path = _gunzip(path, scratch.with_suffix(".unpacked"))
+        path = gunzip(path, scratch.with_suffix(".unpacked"))
     lines, sample = _survey(path, name)
     if sample is None:
         return Text(path, lines)
@@ -56,45 +49,6 @@ def as_utf8(path: Path, scratch: Path, encoding: str | None) -> Text:
 def first_bytes(path: Path, count: int) -> bytes:
     with path.open("rb") as file:
         return file.read(count)
-
-
-def check_encoding(encoding: str) -> None:
-    try:
-        io.TextIOWrapper(io.BytesIO(), encoding)
-    except LookupError:
-        raise UmsdError(f"Unknown encoding {encoding!r}. Examples are utf-8, latin-1, gbk and cp949.") from None
-
-
-@contextmanager
-def open_zip(path: Path) -> Iterator[zipfile.ZipFile]:
-    """Open an archive that is whole and within the limits. `zipfile` reads no more than a member's stated size."""
-    try:
-        with zipfile.ZipFile(path) as archive:
-            _check_unpacked(path, sum(member.file_size for member in archive.infolist()))
-            if any(member.flag_bits & 1 for member in archive.infolist()):
-                raise UmsdError(f"{path.name} is protected by a password. Save it without one.")
-            yield archive
-    except (zipfile.BadZipFile, zlib.error, EOFError, NotImplementedError) as error:
-        raise UmsdError(f"{path.name} is damaged, or is not a zip archive ({error}).") from error
-
-
-def _check_unpacked(path: Path, size: int) -> None:
-    if size > min(MAX_UNPACKED_BYTES, MAX_PACKING_RATIO * max(path.stat().st_size, 1 << 20)):
-        raise UmsdError(
-            f"{path.name} unpacks to more than the limit: {MAX_PACKING_RATIO} times its size, "
-            f"and {MAX_UNPACKED_BYTES >> 30} GB in all."
-        )
-
-
-def _gunzip(path: Path, target: Path) -> Path:
-    try:
-        with gzip.open(path) as source, target.open("wb") as copy:
-            while block := source.read(MAX_LINE_BYTES):
-                _check_unpacked(path, source.tell())
-                copy.write(block)
-    except (EOFError, gzip.BadGzipFile, zlib.error) as error:
-        raise UmsdError(f"{path.name} is cut short or damaged ({error}).") from error
-    return target
 
 
 def _survey(path: Path, name: str) -> tuple[int, bytes | None]:

@@ -8,7 +8,8 @@ from datetime import date, datetime
 import pyarrow as pa
 
 from umsd_env.errors import UmsdError
-from umsd_env.tables.table import ORDERS, Table
+from umsd_env.tables.spelling import ORDERS
+from umsd_env.tables.table import Table
 
 PLAIN_ISO = "____-__-_____:__:__"
 SPELLED = (

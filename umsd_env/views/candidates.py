@@ -7,9 +7,10 @@ from gymnasium import spaces
 
 from umsd_env.arrays import Array
 from umsd_env.graph import Position, VisitGraph
-from umsd_env.views.base import Table, View, from_bytes, to_bytes
-from umsd_env.views.crowd import FOLDS, Crowd
-from umsd_env.views.features import shortlist
+from umsd_env.graph.crowd import Crowd, fold_of
+from umsd_env.views.base import View
+from umsd_env.views.precomputed import Precomputed, from_bytes, to_bytes
+from umsd_env.views.shortlist import shortlist
 
 CANDIDATES = 16
 CANDIDATE_FEATURES = (
@@ -46,10 +47,10 @@ class CandidateView(View):
         self.observation_space = spaces.Box(self.SPACE.low, self.SPACE.high)
         self.n_actions = CANDIDATES
         self._crowd = Crowd(graph.dataset)
-        self._table = Table(graph, "candidates", self._compute)
+        self._rows = Precomputed(graph, "candidates", self._compute)
 
     def observe(self, position: Position) -> Array:
-        return from_bytes(self._table.read("features", position))
+        return from_bytes(self._rows.read("features", position))
 
     def stop_of(self, position: Position, action: Any) -> Any:
         stops = self.action_stops(position)
@@ -60,17 +61,17 @@ class CandidateView(View):
         return np.where(matches.any(axis=-1), matches.argmax(axis=-1), -1)
 
     def action_stops(self, position: Position) -> Array:
-        return self._table.read("stops", position)
+        return self._rows.read("stops", position)
 
     def action_masks(self, position: Position) -> Array:
-        return self._table.read("listed", position)
+        return self._rows.read("listed", position)
 
     def mask_scores(self, position: Position, scores: Array) -> Array:
         return np.where(self.action_masks(position), scores, -np.inf)
 
     def _compute(self, positions: Array) -> dict[str, Array]:
         graph = self.graph
-        fold = graph.card_at(positions) % FOLDS
+        fold = fold_of(graph.card_at(positions))
         found = shortlist(graph.observe(positions), graph.dataset.stops, self._crowd, fold, CANDIDATES)
         features = to_bytes(found.stack(CANDIDATE_FEATURES)).reshape(len(positions), -1)
         return {"features": features, "stops": found.stops, "listed": found.listed}

@@ -7,7 +7,7 @@ import numpy as np
 from umsd_env.arrays import Array
 from umsd_env.data.periods import HOUR
 from umsd_env.graph import WINDOW, Observation
-from umsd_env.tallies import HOUR_BAND, TALLIES
+from umsd_env.graph.tallies import HOUR_BAND, TALLIES
 
 
 class Counts:

@@ -6,8 +6,9 @@ from gymnasium import spaces
 from umsd_env.arrays import Array
 from umsd_env.data import Stops
 from umsd_env.graph import Position, VisitGraph
-from umsd_env.views.base import Table, View, from_bytes, to_bytes
-from umsd_env.views.features import moment
+from umsd_env.views.base import View
+from umsd_env.views.precomputed import Precomputed, from_bytes, to_bytes
+from umsd_env.views.shortlist import moment
 
 CODE_SIZE = 48
 
@@ -24,10 +25,10 @@ class FlatView(View):
         super().__init__(graph)
         self.observation_space = spaces.Box(self.SPACE.low, self.SPACE.high)
         self._codes = stop_codes(graph.dataset.stops)
-        self._table = Table(graph, "flat", self._compute)
+        self._rows = Precomputed(graph, "flat", self._compute)
 
     def observe(self, position: Position) -> Array:
-        return from_bytes(self._table.read("state", position))
+        return from_bytes(self._rows.read("state", position))
 
     def _compute(self, positions: Array) -> dict[str, Array]:
         observation = self.graph.observe(positions)

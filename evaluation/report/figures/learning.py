@@ -12,7 +12,7 @@ from umsd.evaluation.report.formats import count
 from umsd.evaluation.report.palette import colour
 from umsd.evaluation.report.statistics.findings import Finding
 from umsd.evaluation.report.verdicts import period_hours
-from umsd_env.data import NONE
+from umsd_env.arrays import NONE
 
 FEWEST_POINTS, USUAL_POINTS, MOST_POINTS = 10, 500, 2000
 

@@ -6,8 +6,8 @@ import numpy as np
 
 from umsd.evaluation.report.statistics.privacy import Tally, join_neighbours, pool_thin
 from umsd.training.usage import HOURS
-from umsd_env.arrays import Array
-from umsd_env.data import MIN_CARDS, NONE
+from umsd_env.arrays import NONE, Array
+from umsd_env.data import MIN_CARDS
 from umsd_env.data.periods import DAY, DAY_START, HOUR
 
 DAY_HOURS = np.roll(np.arange(HOURS), -DAY_START // HOUR)

@@ -15,8 +15,8 @@ from umsd.evaluation.structure.result import Grouping, PeriodStructure, Structur
 from umsd.evaluation.structure.scores import membership
 from umsd.training.usage import HOURS
 from umsd_env.areas import Areas
-from umsd_env.arrays import Array
-from umsd_env.data import NONE, Dataset
+from umsd_env.arrays import NONE, Array, look_up
+from umsd_env.data import Dataset
 from umsd_env.progress import track
 
 KINDS = ("type", "role")
@@ -137,7 +137,7 @@ def collect_findings(dataset: Dataset, areas: Areas, structure: Structure, geogr
         held = groupings(found)
         stop_visits, travels = count_travel(dataset, found.period, list(held.values()))
         unit_stops = sparse.csr_array(membership(found.unit) @ areas.serving, dtype=bool)
-        area_visits[found.period.name] = np.append(unit_stops @ stop_visits, 0)[found.unit]
+        area_visits[found.period.name] = look_up(unit_stops @ stop_visits, found.unit, 0)
         for (kind, grouping), travel in zip(held.items(), travels, strict=True):
             groups = (Group(n, geography.place(grouping, n), travel.groups.get(n)) for n in grouping.numbers)
             findings.append(Finding(kind, found, grouping, tuple(groups), travel.flows))

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from scipy import sparse
 
-from umsd_env.arrays import Array
-from umsd_env.data import MIN_CARDS, NONE
+from umsd_env.arrays import NONE, Array
+from umsd_env.data import MIN_CARDS
 
 
 class Tally:

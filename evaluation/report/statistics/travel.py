@@ -16,8 +16,8 @@ from umsd.evaluation.report.statistics.counters import (
 from umsd.evaluation.report.statistics.privacy import Tally
 from umsd.evaluation.structure.result import Grouping
 from umsd.training.usage import HOURS, TRANSFER_HOURS, period_chunks
-from umsd_env.arrays import Array
-from umsd_env.data import MIN_CARDS, NONE, Dataset, Period, Trips
+from umsd_env.arrays import NONE, Array
+from umsd_env.data import MIN_CARDS, Dataset, Period, Trips
 
 COARSE_SECONDS = 15 * 60
 

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from umsd_env.arrays import Array, chunks, run_starts
-from umsd_env.data import NONE, Dataset, Trips
+from umsd_env.arrays import NONE, Array, chunks, run_starts
+from umsd_env.data import Dataset, Trips
 from umsd_env.data.periods import service_day
 from umsd_env.errors import UmsdError
 
@@ -83,3 +83,8 @@ def visit_chunks(trips: Trips) -> list[Trips]:
 def episode_ends(visits: Visits, split: Array) -> Array:
     """Mark each card's last visit of a service day or a split."""
     return np.roll(run_starts(visits.card, service_day(visits.time), split), -1)
+
+
+def stop_and_kind(stop: Array, kind: Array) -> Array:
+    """One number for a stop and a kind of visit."""
+    return 2 * stop.astype(np.int64) + kind - 1

@@ -4,8 +4,8 @@ import numpy as np
 
 from umsd_env.arrays import Array, rank_in_run, run_starts
 from umsd_env.data import Dataset
+from umsd_env.graph.visits import Visits, stop_and_kind, training_trips, visit_chunks
 from umsd_env.progress import track
-from umsd_env.visits import Visits, training_trips, visit_chunks
 
 FOLDS = 8
 ALL_CARDS = FOLDS
@@ -25,13 +25,13 @@ def popularity(dataset: Dataset) -> Array:
 
 
 class Crowd:
-    """Counts across cards. Card c is in fold `c % FOLDS`, and is shown the counts of the other folds.
+    """Counts across cards. A card is shown the counts of the folds other than its own.
 
     That leaves out a training target, and the rest of the card's future with it. Leaving out the target alone would
     let a learner find it as the one count that is lower than usual.
 
     Attributes:
-        next_stops, next_shares: By fold and `place`, the commonest next stops and their shares of all moves.
+        next_stops, next_shares: By fold and `stop_and_kind`, the commonest next stops and their shares of all moves.
         popularity: By fold and stop, the visits on a log scale from 0 to 1.
     """
 
@@ -41,9 +41,8 @@ class Crowd:
         self.popularity = arrays["popularity"]
 
 
-def place(stop: Array, kind: Array) -> Array:
-    """One number for a stop and a kind of visit."""
-    return 2 * stop.astype(np.int64) + kind - 1
+def fold_of(card: Array) -> Array:
+    return card % FOLDS
 
 
 def _count(dataset: Dataset) -> dict[str, Array]:
@@ -57,10 +56,10 @@ def _count(dataset: Dataset) -> dict[str, Array]:
         visits = Visits.of(trips)
         arrivals = np.flatnonzero(~run_starts(visits.card))
         for fold in range(FOLDS):
-            own = visits.card % FOLDS == fold
+            own = fold_of(visits.card) == fold
             visited[fold] += np.bincount(visits.stop[own], minlength=n_stops + 1)
             to = arrivals[own[arrivals]]
-            pairs = (place(visits.stop[to - 1], visits.kind[to - 1]), visits.stop[to])
+            pairs = (stop_and_kind(visits.stop[to - 1], visits.kind[to - 1]), visits.stop[to])
             moves[fold] += sparse.csr_array((np.ones(len(to), np.int32), pairs), shape=shape)
 
     all_moves = sum(moves[1:], moves[0])

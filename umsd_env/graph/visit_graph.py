@@ -10,9 +10,17 @@ from umsd_env.arrays import Array, ranges, rank_in_run, run_starts
 from umsd_env.data import Dataset
 from umsd_env.data.periods import DAY, HOUR, service_day
 from umsd_env.errors import UmsdError
+from umsd_env.graph.tallies import MAX_COUNT, TALLIES, tally_older_visits
+from umsd_env.graph.visits import (
+    ALIGHTING,
+    Visits,
+    alighting_is_visit,
+    episode_ends,
+    split_index,
+    split_times,
+    visit_chunks,
+)
 from umsd_env.progress import track
-from umsd_env.tallies import MAX_COUNT, TALLIES, tally_older_visits
-from umsd_env.visits import ALIGHTING, Visits, alighting_is_visit, episode_ends, split_index, split_times, visit_chunks
 
 WINDOW = 64
 MAX_HOURS = 2**31 / HOUR

@@ -8,10 +8,10 @@ from umsd_env.arrays import Array
 from umsd_env.data import Stops
 from umsd_env.data.periods import hours_into_day
 from umsd_env.graph import WINDOW, Observation
-from umsd_env.tallies import TALLIES
+from umsd_env.graph.crowd import Crowd
+from umsd_env.graph.tallies import TALLIES
+from umsd_env.graph.visits import ALIGHTING, stop_and_kind
 from umsd_env.views.counts import MARKOV_ORDER, Counts, following
-from umsd_env.views.crowd import Crowd, place
-from umsd_env.visits import ALIGHTING
 
 FADE = (0.9 ** np.arange(WINDOW))[::-1].astype(np.float32)
 """The weight of each visit of the window in the `recent` features."""
@@ -33,7 +33,7 @@ class Shortlist:
 def shortlist(observation: Observation, stops: Stops, crowd: Crowd, fold: Array | int, size: int) -> Shortlist:
     """The card's own stops and the crowd's usual next ones: the Markov predictor's guess, then by summed shares."""
     here = observation["stops"][:, -1]
-    at = (fold, place(here, observation["kinds"][:, -1]))
+    at = (fold, stop_and_kind(here, observation["kinds"][:, -1]))
     counts = Counts(observation, len(stops), crowd.next_stops[at])
     history = {tally: counts.whole_history(tally) for tally in TALLIES}
     support = {tally: count.sum(axis=1, keepdims=True, where=counts.distinct) for tally, count in history.items()}

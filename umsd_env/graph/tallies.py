@@ -4,7 +4,7 @@ import numpy as np
 
 from umsd_env.arrays import Array, rank_in_run, run_starts
 from umsd_env.data.periods import DAY, HOUR
-from umsd_env.visits import Visits
+from umsd_env.graph.visits import Visits, stop_and_kind
 
 TALLIES = {"top": 16, "after_stop": 8, "after_move": 4, "after_hour": 8}
 """The number of stops that each tally lists."""
@@ -20,7 +20,7 @@ def tally_older_visits(visits: Visits, window: int, n_stops: int) -> tuple[Array
     rank = rank_in_run(run_starts(visits.card))
     outgrown = np.flatnonzero(rank >= window)
     older = outgrown - window
-    place = visits.stop.astype(np.int64) * 3 + visits.kind
+    place = stop_and_kind(visits.stop, visits.kind)
     contexts = {
         "top": np.zeros_like(place),
         "after_stop": place,
