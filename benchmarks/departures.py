@@ -15,8 +15,9 @@ import torch
 from joblib import Parallel, delayed
 from stable_baselines3.dqn.policies import MultiInputPolicy
 
-from umsd.agents import dqn, extractor, updates
 from umsd.agents.city import City
+from umsd.agents.dqn import algorithm
+from umsd.agents.extractor import pooling, updates
 from umsd.agents.settings import AGENTS
 from umsd.evaluation.prediction import score
 from umsd.training.train import train_agent
@@ -37,10 +38,10 @@ def variants(data: str) -> dict[str, tuple[Any, dict[str, Any]]]:
     gravity = City.of(data, literal=True)
     return {
         "Nothing": (nullcontext(), {}),
-        "Updates outside the loss": (patch.object(extractor, "Updates", frozen_updates), {}),
+        "Updates outside the loss": (patch.object(pooling, "Updates", frozen_updates), {}),
         "Sigmoid updates": (patch.object(updates.Updates, "_merge", sigmoid_merge), {}),
         "No conductance": (
-            patch.object(extractor, "diffusion", lambda *terms: updates.diffusion(*terms[:3], True)),
+            patch.object(pooling, "diffusion", lambda *terms: updates.diffusion(*terms[:3], True)),
             {},
         ),
         "Eq. 8 as written": (
@@ -48,10 +49,13 @@ def variants(data: str) -> dict[str, tuple[Any, dict[str, Any]]]:
             {},
         ),
         "Reward as priority (eq. 2)": (nullcontext(), {"priority": "reward"}),
-        "Adam at 0.001": (patch.object(dqn, "_optimizers", lambda net, _: [torch.optim.Adam(net.parameters())]), {}),
+        "Adam at 0.001": (
+            patch.object(algorithm, "make_optimizers", lambda net, _: [torch.optim.Adam(net.parameters())]),
+            {},
+        ),
         "One action's reward": (nullcontext(), {"reveal": False}),
         "One action's reward and a dense head": (
-            patch.object(dqn, "GraphPolicy", MultiInputPolicy),
+            patch.object(algorithm, "GraphPolicy", MultiInputPolicy),
             {"reveal": False, "learning_rate": 1e-3},
         ),
     }

@@ -1,17 +1,10 @@
 """Scoring predictions, discovering structure, benchmarking and reporting."""
 
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from umsd.lazy import lazy_names
 
 if TYPE_CHECKING:
-    from umsd.evaluation.structure.rcc import RCC
+    from umsd.evaluation.structure.rcc import RCC as RCC
 
-__all__ = ["RCC"]
-
-
-def __getattr__(name: str) -> Any:
-    """Load scikit-learn only for those who ask for `RCC`."""
-    if name != "RCC":
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    from umsd.evaluation.structure.rcc import RCC
-
-    return RCC
+__getattr__, __all__ = lazy_names(__name__, {".structure.rcc": ("RCC",)})

@@ -3,7 +3,8 @@
 import numpy as np
 from sklearn.cluster import KMeans
 
-from umsd.evaluation.structure.result import Grouping, MethodScore, PeriodStructure, ScoreTable, Structure
+from umsd.evaluation.structure.result import Grouping, PeriodStructure, Structure
+from umsd.evaluation.structure.score_table import MethodScore, ScoreTable
 from umsd.training.usage import Usage
 from umsd_env.areas import merge_sparse
 from umsd_env.arrays import NONE, shares

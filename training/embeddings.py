@@ -9,10 +9,12 @@ from scipy import sparse
 from sklearn.utils import gen_batches
 
 from umsd.agents.extractor import GraphExtractor
-from umsd.agents.paper import PaperExtractor
+from umsd.agents.extractor.paper import PaperExtractor
 from umsd.agents.settings import DIMENSIONS
+from umsd.training.moves import degrees
+from umsd.training.period_trips import period_chunks
 from umsd.training.smoothing import lean_on_neighbours
-from umsd.training.usage import Usage, degrees, period_chunks
+from umsd.training.usage import Usage
 from umsd_env.arrays import Array, run_starts
 from umsd_env.graph.visits import Visits
 

@@ -1,7 +1,8 @@
 """Urban mobility structure discovery. Names load on first use, so importing this package is instant."""
 
-import importlib
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from umsd.lazy import lazy_names
 
 if TYPE_CHECKING:
     from umsd.agents.dqn import load_agent as load_agent
@@ -24,27 +25,22 @@ if TYPE_CHECKING:
     from umsd_env.network import write_network as write_network
     from umsd_env.simulator import simulate as simulate
 
-_EXPORTS = {
-    "umsd.agents.settings": ("AgentSettings",),
-    "umsd.evaluation.benchmark": ("benchmark", "sensitivity"),
-    "umsd.pipeline": ("run", "train", "evaluate", "discover", "report"),
-    "umsd.result": ("Run", "load_run"),
-    "umsd.agents.dqn": ("load_agent",),
-    "umsd_env": ("UmsdError",),
-    "umsd_env.areas": ("AreaSettings",),
-    "umsd_env.data": ("Period", "load_dataset"),
-    "umsd_env.importing": ("import_taps",),
-    "umsd_env.network": ("read_network", "write_network"),
-    "umsd_env.simulator": ("simulate",),
-}
-_HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
-__all__ = list(_HOMES)
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _HOMES:
-        raise AttributeError(f"module 'umsd' has no attribute {name!r}")
-    return getattr(importlib.import_module(_HOMES[name]), name)
+__getattr__, __all__ = lazy_names(
+    __name__,
+    {
+        "umsd.agents.settings": ("AgentSettings",),
+        "umsd.evaluation.benchmark": ("benchmark", "sensitivity"),
+        "umsd.pipeline": ("run", "train", "evaluate", "discover", "report"),
+        "umsd.result": ("Run", "load_run"),
+        "umsd.agents.dqn": ("load_agent",),
+        "umsd_env": ("UmsdError",),
+        "umsd_env.areas": ("AreaSettings",),
+        "umsd_env.data": ("Period", "load_dataset"),
+        "umsd_env.importing": ("import_taps",),
+        "umsd_env.network": ("read_network", "write_network"),
+        "umsd_env.simulator": ("simulate",),
+    },
+)
 
 
 def __dir__() -> list[str]:

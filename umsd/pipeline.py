@@ -1,22 +1,19 @@
-"""`umsd.run` and its steps: deciding what is left to do in a run folder, and doing it."""
+"""`umsd.run` and its steps, carried out in a run folder."""
 
 from pathlib import Path
 from typing import Any, Unpack
 
+from umsd.plan import NEEDS, left_to_do, refuse_to_replace, step_inputs
 from umsd.result import Run, load_run
 from umsd.settings import Options, RunSettings
-from umsd.steps import OUTPUTS, Steps
+from umsd.steps import Steps
 from umsd.workspace import Workspace, locked
 from umsd_env.areas import build_areas
-from umsd_env.cache import content_hash
 from umsd_env.data import Dataset, DataSource, load_dataset
 from umsd_env.errors import UmsdError
 from umsd_env.files import UserPath, library_versions, require_unused, user_path
 from umsd_env.progress import console
 
-NEEDS = {"train": (), "evaluate": ("train",), "discover": ("train",), "report": ("train", "evaluate", "discover")}
-ADDITIONS = ("compare", "card_embeddings")
-"""Options that only add to results, and so can be turned on later without `overwrite`."""
 ANNOUNCEMENTS = {
     "train": "Training the agent",
     "evaluate": "Scoring it on the test split",
@@ -92,11 +89,11 @@ def _carry_out(named: set[str], dataset: Dataset, settings: RunSettings, out: Pa
             )
         done = stored.get("steps", {})
         wanted = named | set(done) | {needed for step in named for needed in NEEDS[step]}
-        inputs = {step: made for step, made in _inputs(dataset, settings).items() if step in wanted}
-        todo = _left_to_do(out, done, inputs, named if overwrite else set())
+        inputs = {step: made for step, made in step_inputs(dataset, settings).items() if step in wanted}
+        todo = left_to_do(out, done, inputs, named if overwrite else set())
         workspace = Workspace.for_job(out, [inputs, todo])
         if not (overwrite or workspace.folder.exists()):
-            _refuse_to_replace(out, done, inputs)
+            refuse_to_replace(out, done, inputs)
         record = {
             "data": _describe(dataset),
             "seed": settings.seed,
@@ -114,35 +111,6 @@ def _carry_out(named: set[str], dataset: Dataset, settings: RunSettings, out: Pa
         if todo:
             workspace.publish()
     return load_run(out)
-
-
-def _left_to_do(out: Path, done: dict[str, Any], inputs: dict[str, Any], forced: set[str]) -> list[str]:
-    """The steps whose results are missing, outdated or to be replaced, and those that build on them."""
-    todo: list[str] = []
-    for step in inputs:
-        whole = done.get(step) == inputs[step] and all((out / name).exists() for name in OUTPUTS[step])
-        if not whole or step in forced or any(needed in todo for needed in NEEDS[step]):
-            todo.append(step)
-    return todo
-
-
-def _inputs(dataset: Dataset, settings: RunSettings) -> dict[str, dict[str, Any]]:
-    """What each step's results depend on."""
-    fields, zones = settings.to_json(), settings.areas.zones
-    if zones:
-        fields["areas"]["zones"] = content_hash([Path(zones)])
-    training = {"data": dataset.digest, **{name: fields[name] for name in ("seed", "agent", "areas")}}
-    return {"train": training, "evaluate": training, "discover": training | fields, "report": training | fields}
-
-
-def _refuse_to_replace(out: Path, done: dict[str, Any], inputs: dict[str, Any]) -> None:
-    require_unused(out, overwrite=bool(done))
-    changed = {name for step in done for name, value in inputs[step].items() if done[step].get(name) != value}
-    if conflicts := sorted(changed - set(ADDITIONS)):
-        raise UmsdError(
-            f"{out} holds a run that differs in: {', '.join(conflicts)}. Choose another output folder, or pass"
-            " --overwrite."
-        )
 
 
 def _describe(dataset: Dataset) -> dict[str, Any]:

@@ -5,6 +5,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from umsd.evaluation.structure.storage import load_structure
 from umsd_env.files import UserPath, read_manifest, user_path
 
 if TYPE_CHECKING:
@@ -35,9 +36,8 @@ class Run:
     @cached_property
     def structure(self) -> "Structure":
         """The types, roles and embeddings of each period."""
-        from umsd.evaluation.structure import Structure
 
-        return Structure.load(self.folder)
+        return load_structure(self.folder)
 
     @cached_property
     def agent(self) -> "GraphDQN":

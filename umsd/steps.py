@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+from umsd.evaluation.structure.storage import load_structure, save_structure, write_embeddings
 from umsd.settings import RunSettings
 from umsd.workspace import Workspace
 from umsd_env.areas import Areas, build_areas
@@ -61,16 +62,15 @@ class Steps:
             )
         wanted = settings.periods if settings.card_embeddings else ()
         cards = {period.name: card_embeddings(self._agent.extractor, Usage.count(dataset, period)) for period in wanted}
-        structure.save(folder)
-        structure.write_embeddings(folder / "embeddings.npz", cards)
+        save_structure(structure, folder)
+        write_embeddings(structure, folder / "embeddings.npz", cards)
         write_exports(folder, dataset, self._areas, structure)
         self._write_metrics(self._metrics() | {"structure": structure.summary()})
 
     def report(self) -> None:
         from umsd.evaluation.report import write_report
-        from umsd.evaluation.structure import Structure
 
-        structure = Structure.load(self.workspace.holding("structure.json"))
+        structure = load_structure(self.workspace.holding("structure.json"))
         write_report(self.workspace.folder, self.dataset, self._areas, structure, self._metrics(), self.record)
 
     @cached_property

@@ -13,7 +13,7 @@ from umsd_env.arrays import Array
 from umsd_env.errors import UmsdError
 from umsd_env.files import scratch_folder
 
-CACHE_VERSION = 2
+CACHE_VERSION = 3
 """Raise this when code changes what the same input is turned into."""
 LARGE_FILE_BYTES = 100_000_000
 TIMESTAMP_SECONDS = 3

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from umsd.agents.protocol import Ranker
-from umsd.agents.rivals.keeping import KeepBest
+from umsd.agents.rivals.early_stopping import KeepBest
 from umsd.agents.task import Task
 from umsd_env.arrays import Array
 from umsd_env.graph import Observation

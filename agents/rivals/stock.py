@@ -6,7 +6,7 @@ from typing import Any
 import stable_baselines3
 from stable_baselines3.common.logger import Logger
 
-from umsd.agents.rivals.keeping import KeepBest
+from umsd.agents.rivals.early_stopping import KeepBest
 from umsd.agents.rivals.stock_settings import Stock
 from umsd.agents.task import Task
 from umsd_env.errors import import_extra

@@ -1,34 +1,18 @@
 """The agents that a benchmark knows by name. Each is imported only in the process that runs it."""
 
 from collections.abc import Callable
-from importlib import import_module
 from typing import Any
 
-from umsd.agents.rivals import COUNTING_RIVALS
-from umsd.agents.rivals.stock_settings import STOCK
+from umsd.agents.rivals import RIVALS, rival_factory
 from umsd.agents.settings import AGENTS, AgentSettings
 from umsd.agents.task import Task
 
-LEARNING_RIVALS = {
-    "lightgbm": ("boosted", "LightGbmRanker"),
-    "gru": ("recurrent", "Gru"),
-    "graphtul": ("recurrent", "GraphTul"),
-}
-NAMES = (*AGENTS, *COUNTING_RIVALS, *LEARNING_RIVALS, *STOCK)
+NAMES = (*AGENTS, *RIVALS)
 
 
 def built_in(name: str) -> Callable[[Task], Any]:
     """The factory of one of `NAMES`, with its libraries loaded."""
-    if name in COUNTING_RIVALS:
-        return lambda task: COUNTING_RIVALS[name](task.full_dataset)
-    if name in LEARNING_RIVALS:
-        module, factory = LEARNING_RIVALS[name]
-        return getattr(import_module(f"umsd.agents.rivals.{module}"), factory)
-    if name in STOCK:
-        from umsd.agents.rivals.stock import stock_factory
-
-        return stock_factory(STOCK[name])
-    return graph_agent_factory(AGENTS[name])
+    return graph_agent_factory(AGENTS[name]) if name in AGENTS else rival_factory(name)
 
 
 def graph_agent_factory(settings: AgentSettings) -> Callable[[Task], Any]:

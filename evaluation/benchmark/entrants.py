@@ -26,8 +26,8 @@ AgentSpec: TypeAlias = str | AgentFactory | AgentSettings
 """A built-in name, `FILE.py:NAME`, `MODULE:NAME`, a class or function that takes a `Task`, or settings for umsd."""
 Agents: TypeAlias = str | Sequence[AgentSpec] | Mapping[str, AgentSpec]
 
-UMSD_CODE = ("umsd.agents", "umsd.training", "umsd_env.views")
-RIVAL_CODE = ("umsd.agents.rivals", "umsd_env.views")
+UMSD_CODE = ("umsd.agents", "umsd.training", "umsd_env.graph")
+RIVAL_CODE = ("umsd.agents.rivals", "umsd_env.graph", "umsd_env.views")
 
 
 @dataclass(frozen=True)
@@ -120,7 +120,7 @@ def _object_entrant(name: str, spec: AgentFactory | AgentSettings) -> Entrant:
 @cache
 def _code_of(packages: tuple[str, ...]) -> str:
     inits = filter(None, map(_module_file, packages))
-    return content_hash(file for init in inits for file in sorted(init.parent.glob("*.py")))
+    return content_hash(file for init in inits for file in sorted(init.parent.rglob("*.py")))
 
 
 def _module_file(name: str) -> Path | None:

@@ -9,7 +9,7 @@ from matplotlib.colors import to_hex
 from matplotlib.lines import Line2D
 
 from umsd.evaluation.benchmark.results import BenchmarkResult
-from umsd.evaluation.report import drawing, palette
+from umsd.evaluation.presentation import drawing, palette
 
 CURVE_POINTS = 100
 MIN_COLOUR_RANGE = 0.02

@@ -1,28 +1,19 @@
-"""Running agents and seeds in parallel, and picking up where an earlier call stopped."""
+"""`umsd.benchmark`: agents compared under one budget."""
 
-import sys
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from pathlib import Path
-
-import joblib
-
-from umsd.agents.task import Budget
-from umsd.evaluation.benchmark.entrants import Agents, Entrant, entrants
-from umsd.evaluation.benchmark.pages import write_leaderboard
+from umsd.evaluation.benchmark.entrants import Agents, entrants
+from umsd.evaluation.benchmark.leaderboard import write_leaderboard
 from umsd.evaluation.benchmark.results import BenchmarkResult, summarise
-from umsd.evaluation.benchmark.store import Run, Store
-from umsd.evaluation.benchmark.worker import Job, Rules, run_isolated
+from umsd.evaluation.benchmark.running import budget_of, check_counts, complete, load_scorable
+from umsd.evaluation.benchmark.store import Store
+from umsd.evaluation.benchmark.tensorboard_log import log_to_tensorboard
+from umsd.evaluation.benchmark.worker import Rules
 from umsd.evaluation.prediction import MAX_TARGETS
-from umsd_env.data import Dataset, DataSource, load_dataset
-from umsd_env.errors import UmsdError, import_extra
+from umsd_env.data import DataSource
+from umsd_env.errors import import_extra
 from umsd_env.files import UserPath, user_path
-from umsd_env.graph import VisitGraph
-from umsd_env.progress import console, progress
 
 DEFAULT_AGENTS = "umsd,markov,ppo"
 DEFAULT_SECONDS = 30.0
-DASK_CONNECT_SECONDS = 10
 
 
 def benchmark(
@@ -65,95 +56,10 @@ def benchmark(
     store = Store(user_path(out), "benchmark", dataset, rules, overwrite)
     for run in complete(store, entered, seeds, dataset, rules, jobs, dask, timeout):
         if tensorboard:
-            _log_to_tensorboard(store.folder, run)
+            log_to_tensorboard(store.folder, run)
     runs = store.load(entered)
     for run in runs if tensorboard else ():
-        _log_to_tensorboard(store.folder, run)
+        log_to_tensorboard(store.folder, run)
     result = summarise(store, runs)
     write_leaderboard(result, dataset, rules, runs)
     return result
-
-
-def budget_of(steps: int | None, seconds: float | None, default_seconds: float) -> Budget:
-    return Budget(steps, default_seconds if steps is None and seconds is None else seconds)
-
-
-def check_counts(**counts: float | None) -> None:
-    for name, count in counts.items():
-        if count is not None and not count > 0:
-            raise UmsdError(f"{name} must be above 0; got {count}.")
-
-
-def load_scorable(data: DataSource, split: str) -> Dataset:
-    """The dataset, once it is known to have targets wherever the runs will look for them."""
-    if split not in ("validation", "test"):
-        raise UmsdError(f"Agents are scored on the validation or the test split; got {split!r}.")
-    dataset = load_dataset(data)
-    graph = VisitGraph(dataset)
-    for needed in ("train", "validation", split):
-        graph.episodes(needed)
-    return dataset
-
-
-def complete(
-    store: Store,
-    entered: Sequence[Entrant],
-    seeds: int,
-    dataset: Dataset,
-    rules: Rules,
-    jobs: int,
-    dask: str | None,
-    timeout: float | None,
-) -> Iterator[Run]:
-    """Do the runs that the store lacks, saving and yielding each as it ends."""
-    paths = [str(Path(path).resolve()) for path in sys.path]
-    waiting = [
-        Job(entrant, seed, dataset, dataset.digest, rules, paths)
-        for seed in range(seeds)
-        for entrant in entered
-        if not store.has(entrant, seed)
-    ]
-    if kept := seeds * len(entered) - len(waiting):
-        console().print(f"Resuming: {kept} of {kept + len(waiting)} runs are already in {store.folder}.")
-    if not waiting:
-        return
-    with _backend(jobs, dask), progress("Running agents", len(waiting)) as report:
-        parallel = joblib.Parallel(return_as="generator_unordered", batch_size=1)
-        outcomes = parallel(joblib.delayed(run_isolated)(job, timeout) for job in waiting)
-        for done, (job, outcome) in enumerate(outcomes, start=1):
-            run = store.save(job.entrant, job.seed, outcome)
-            ending = f"FAILED. {run['error']}" if "error" in run else f"precision {run['prediction']['precision']:.3f}"
-            console().print(f"[{done}/{len(waiting)}] {run['agent']}, seed {run['seed']}: {ending}")
-            report(done)
-            yield run
-
-
-@contextmanager
-def _backend(jobs: int, dask: str | None) -> Iterator[None]:
-    """Threads are enough on one machine, since each only waits for its run's process."""
-    if dask is None:
-        with joblib.parallel_config("threading", n_jobs=jobs):
-            yield
-        return
-    distributed = import_extra("distributed", "dask")
-    try:
-        client = distributed.Client(dask, timeout=DASK_CONNECT_SECONDS, set_as_default=False)
-    except (OSError, ValueError) as error:
-        raise UmsdError(f"No Dask scheduler answers at {dask}: {error}") from error
-    with client, joblib.parallel_config("dask", n_jobs=-1, client=client):
-        yield
-
-
-def _log_to_tensorboard(folder: Path, run: Run) -> None:
-    from tensorboard.summary import Writer
-
-    log = folder / "tensorboard" / f"{run['key']}-{run['seed']}"
-    if "error" in run or log.exists():
-        return
-    writer = Writer(str(log))
-    for point in run["curve"]:
-        writer.add_scalar("validation/precision", point["precision"], point["steps"])
-        writer.add_scalar("time/cpu_seconds", point["cpu_seconds"], point["steps"])
-    for metric in ("precision", "distance_similarity"):
-        writer.add_scalar(f"score/{metric}", run["prediction"][metric], run["steps"])
-    writer.close()

@@ -8,14 +8,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from umsd.evaluation.benchmark.store import Run, Store
-from umsd.evaluation.prediction import mean_interval
+from umsd.evaluation.benchmark.store import RunRecord, Store
+from umsd.evaluation.prediction import BREAKDOWNS, METRICS, mean_interval
 from umsd_env.arrays import Array
 
-METRICS = ["precision", "distance_similarity", "top5", "mrr", "median_km"]
 COSTS = ["steps", "cpu_seconds", "scoring_seconds", "peak_mb"]
 STRUCTURE = ["groups", "held_out_modularity", "stability", "profile_variance"]
-BREAKDOWNS = ("by_kind", "by_history", "by_card")
 INTERVALS = ["precision_low", "precision_high", "iqm", "iqm_low", "iqm_high"]
 RESAMPLES = 5000
 
@@ -46,7 +44,7 @@ class BenchmarkResult:
         return "\n".join(lines)
 
 
-def summarise(store: Store, records: list[Run]) -> BenchmarkResult:
+def summarise(store: Store, records: list[RunRecord]) -> BenchmarkResult:
     """Build every table."""
     good = [run for run in records if "error" not in run]
     runs = run_table(good)
@@ -65,7 +63,7 @@ def summarise(store: Store, records: list[Run]) -> BenchmarkResult:
         for group, metrics in run["prediction"][breakdown].items()
     ]
     keys = ["agent", "breakdown", "group", "targets", "cards"]
-    breakdowns = _table(groups, keys, METRICS).groupby(keys, as_index=False, sort=False).mean()
+    breakdowns = _table(groups, keys, [*METRICS]).groupby(keys, as_index=False, sort=False).mean()
     points = [run | point for run in good for point in run["curve"]]
     curves = _table(points, ["agent", "seed", "steps"], ["cpu_seconds", "precision"])
     pairs = _pairs(store, good, list(leaderboard.agent))
@@ -74,12 +72,12 @@ def summarise(store: Store, records: list[Run]) -> BenchmarkResult:
     )
 
 
-def run_table(runs: list[Run], keys: tuple[str, ...] = ("agent", "seed", "reveal")) -> pd.DataFrame:
+def run_table(runs: list[RunRecord], keys: tuple[str, ...] = ("agent", "seed", "reveal")) -> pd.DataFrame:
     rows = [run | run["prediction"] | run.get("structure", {}) for run in runs]
     return _table(rows, [*keys, "targets"], [*METRICS, *COSTS, *STRUCTURE])
 
 
-def failure_table(runs: list[Run]) -> pd.DataFrame:
+def failure_table(runs: list[RunRecord]) -> pd.DataFrame:
     rows = [run for run in runs if "error" in run]
     rows += [
         run | {"error": f"No structure scores. {run['structure_error']}"} for run in runs if "structure_error" in run
@@ -101,7 +99,7 @@ def seed_statistics(values: Array) -> list[float]:
     return [*mean_bounds, float(interquartile_mean(values)), *iqm_bounds]
 
 
-def _pairs(store: Store, runs: list[Run], agents: list[str]) -> pd.DataFrame:
+def _pairs(store: Store, runs: list[RunRecord], agents: list[str]) -> pd.DataFrame:
     by_card = {agent: np.mean([store.by_card(run) for run in runs if run["agent"] == agent], 0) for agent in agents}
     rows = []
     for agent, other in permutations(agents, 2):

@@ -15,12 +15,12 @@ from umsd.evaluation.benchmark.worker import Rules
 from umsd_env.arrays import Array
 from umsd_env.data import Dataset
 from umsd_env.errors import UmsdError
-from umsd_env.files import library_versions, read_manifest, require_unused, staged, write_manifest
+from umsd_env.files import library_versions, read_arrays, read_manifest, require_unused, staged, write_manifest
 
 RUN_NAME = f"*-{'[0-9a-f]' * 12}-[0-9]*"
 """Matches an entrant's key and a seed."""
 
-Run: TypeAlias = dict[str, Any]
+RunRecord: TypeAlias = dict[str, Any]
 
 
 class Store:
@@ -58,17 +58,17 @@ class Store:
         path = self._runs / f"{entrant.key}-{seed}.json"
         return path.is_file() and "error" not in read_manifest(path)
 
-    def save(self, entrant: Entrant, seed: int, outcome: dict[str, Any]) -> Run:
+    def save(self, entrant: Entrant, seed: int, outcome: dict[str, Any]) -> RunRecord:
         """Record a run, whole or not at all."""
         about = {"agent": entrant.name, "key": entrant.key, "seed": seed, **asdict(entrant.reward)}
-        run: Run = about | outcome | {"versions": self.versions, "finished": time.time()}
+        run: RunRecord = about | outcome | {"versions": self.versions, "finished": time.time()}
         with staged(self._runs) as scratch:
             if "by_card" in run:
-                np.save(scratch / f"{entrant.key}-{seed}.npy", run.pop("by_card").astype(np.int32))
+                np.savez(scratch / f"{entrant.key}-{seed}.npz", by_card=run.pop("by_card").astype(np.int32))
             write_manifest(scratch / f"{entrant.key}-{seed}.json", run)
         return run
 
-    def load(self, requested: Sequence[Entrant]) -> list[Run]:
+    def load(self, requested: Sequence[Entrant]) -> list[RunRecord]:
         """The runs of every agent in the folder. Of an agent that was changed, only the current code's count."""
         runs = sorted(map(read_manifest, self._runs.glob(f"{RUN_NAME}.json")), key=lambda run: run["finished"])
         current = {run["agent"]: run["key"] for run in runs} | {entrant.name: entrant.key for entrant in requested}
@@ -76,9 +76,9 @@ class Store:
             (run for run in runs if run["key"] == current[run["agent"]]), key=lambda run: (run["agent"], run["seed"])
         )
 
-    def by_card(self, run: Run) -> Array:
+    def by_card(self, run: RunRecord) -> Array:
         """A run's hits and targets, as two rows with a column per scored card."""
-        return np.load(self._runs / f"{run['key']}-{run['seed']}.npy")
+        return read_arrays(self._runs / f"{run['key']}-{run['seed']}.npz")["by_card"]
 
     def _forget(self) -> None:
         """Delete the runs and their logs, and nothing else that these folders may hold."""

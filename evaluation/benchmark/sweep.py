@@ -8,9 +8,9 @@ import pandas as pd
 
 from umsd.evaluation.benchmark.entrants import AgentSpec, entrants
 from umsd.evaluation.benchmark.figures import draw_sensitivity
-from umsd.evaluation.benchmark.harness import budget_of, check_counts, complete, load_scorable
 from umsd.evaluation.benchmark.pages import Section, write_pages
 from umsd.evaluation.benchmark.results import failure_table, run_table
+from umsd.evaluation.benchmark.running import budget_of, check_counts, complete, load_scorable
 from umsd.evaluation.benchmark.store import Store
 from umsd.evaluation.benchmark.worker import Rules
 from umsd.evaluation.prediction import MAX_TARGETS

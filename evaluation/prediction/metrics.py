@@ -11,6 +11,9 @@ from umsd_env.data import MIN_CARDS
 from umsd_env.graph.visits import ALIGHTING, BOARDING
 from umsd_env.reward import distance_similarity
 
+METRICS = ("precision", "distance_similarity", "top5", "mrr", "median_km")
+"""The figures of `Score.summary` that the tables of reports and benchmarks list."""
+BREAKDOWNS = ("by_kind", "by_history", "by_card")
 HISTORY_BANDS = {"1": 1, "2-4": 2, "5-19": 5, "20-99": 20, "100+": 100}
 """Each band of history, by the fewest earlier visits that a target in it has."""
 

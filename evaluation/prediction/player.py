@@ -85,6 +85,9 @@ class Player:
 def _ranking_function(agent: Any) -> Callable[[Any], Any] | None:
     if hasattr(agent, "q_values") or not hasattr(getattr(agent, "policy", None), "obs_to_tensor"):
         return getattr(agent, "q_values", None)
-    from umsd.agents.rivals.policies import can_rank, policy_scores  # an SB3 model, so torch is loaded already
+    from umsd.evaluation.prediction.sb3_scores import (  # an SB3 model, so torch is loaded already
+        can_rank,
+        policy_scores,
+    )
 
     return partial(policy_scores, agent.policy) if can_rank(agent.policy) else None

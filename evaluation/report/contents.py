@@ -11,7 +11,7 @@ import shapely
 from umsd.evaluation.report.descriptions import Description, describe
 from umsd.evaluation.report.outlines import Outlines
 from umsd.evaluation.report.statistics.changes import Change, contrasts
-from umsd.evaluation.report.statistics.findings import KINDS, Finding, Findings, collect_findings
+from umsd.evaluation.report.statistics.findings import GROUPINGS, Finding, Findings, collect_findings
 from umsd.evaluation.report.statistics.places import Geography
 from umsd.evaluation.structure.result import Structure
 from umsd_env.areas import Areas
@@ -103,7 +103,7 @@ def gather(dataset: Dataset, areas: Areas, structure: Structure, metrics: Mappin
         ],
         findings=findings,
         descriptions={finding.key: describe(finding) for finding in findings.all},
-        changes={kind: contrasts(structure, findings, kind) for kind in KINDS},
+        changes={kind: contrasts(structure, findings, kind) for kind in GROUPINGS},
         prediction=prediction,
         curve=[point for point in metrics.get("training", {}).get("curve", []) if point["cards"] >= MIN_CARDS],
     )

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from umsd.evaluation.report.formats import percent, words
+from umsd.evaluation.presentation.formats import percent, words
 from umsd.evaluation.report.measures import MEASURES
 from umsd.evaluation.report.statistics.findings import Finding, Group
 from umsd.evaluation.report.statistics.places import UNSURE

@@ -7,7 +7,7 @@ import pandas as pd
 import shapely
 from pyogrio.raw import write as write_layer
 
-from umsd.evaluation.report.statistics.findings import KINDS, groupings
+from umsd.evaluation.report.statistics.findings import GROUPINGS, groupings
 from umsd.evaluation.structure.result import PeriodStructure, Structure
 from umsd_env.areas import Areas
 from umsd_env.arrays import NONE, Array
@@ -31,7 +31,7 @@ def write_exports(folder: Path, dataset: Dataset, areas: Areas, structure: Struc
 def _labels(found: PeriodStructure, level: str) -> dict[str, pd.arrays.IntegerArray]:
     """Each area's or stop's type and role, missing where it has none or where the grouping did not hold up."""
     labels = {}
-    for kind, grouping in zip(KINDS, (found.types, found.roles), strict=True):
+    for kind, grouping in zip(GROUPINGS, (found.types, found.roles), strict=True):
         numbers = getattr(grouping, level).astype(np.int32)
         labels[kind] = pd.arrays.IntegerArray(numbers + 1, (numbers == NONE) | (kind not in groupings(found)))
     return labels

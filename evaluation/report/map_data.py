@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
+from umsd.evaluation.presentation.formats import words
+from umsd.evaluation.presentation.palette import BLANK, INK, colour, text_on
 from umsd.evaluation.report.contents import Contents
-from umsd.evaluation.report.formats import words
-from umsd.evaluation.report.palette import BLANK, INK, colour, text_on
 from umsd.evaluation.report.statistics.findings import Finding
 from umsd.evaluation.report.statistics.places import UNSURE
 from umsd.evaluation.structure.result import PeriodStructure

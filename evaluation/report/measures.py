@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from umsd.evaluation.report.formats import distance, duration
+from umsd.evaluation.presentation.formats import distance, duration
 from umsd.evaluation.report.statistics.findings import Finding, Group
 
 

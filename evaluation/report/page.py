@@ -1,24 +1,25 @@
 """Filling the report's page."""
 
-import json
 from collections.abc import Mapping
 from datetime import timedelta
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from umsd.evaluation.presentation.markup import render
 from umsd.evaluation.report import verdicts
 from umsd.evaluation.report.contents import Contents
 from umsd.evaluation.report.map_data import map_data
-from umsd.evaluation.report.markup import HERE, render
 from umsd.evaluation.report.measures import MEASURES
 from umsd.evaluation.report.statistics.counters import DAY_HOURS
-from umsd.evaluation.report.statistics.findings import KINDS
+from umsd.evaluation.report.statistics.findings import GROUPINGS
 from umsd.evaluation.report.statistics.places import UNSURE
 from umsd.training.usage import TRANSFER_HOURS
 from umsd_env.arrays import NONE
 from umsd_env.data import MIN_CARDS, Dataset
 from umsd_env.data.periods import service_day
+from umsd_env.files import read_manifest
 
 
 def render_page(
@@ -32,10 +33,10 @@ def render_page(
     findings = contents.findings
     lead = findings.all[0] if findings.all else None
     return render(
-        HERE / "assets" / "report.html",
+        Path(__file__).parent / "assets" / "report.html",
         **vars(contents),
         headline=verdicts.headline(contents.structure, findings, contents.changes[lead.kind] if lead else []),
-        opening=(lead.kind, lead.period) if lead else (KINDS[0], contents.structure.periods[0].period.name),
+        opening=(lead.kind, lead.period) if lead else (GROUPINGS[0], contents.structure.periods[0].period.name),
         data=_about_data(contents.dataset),
         map_data=map_data(contents),
         figures=figures,
@@ -44,7 +45,7 @@ def render_page(
         run=run,
         verdicts=verdicts,
         MEASURES=MEASURES,
-        KINDS=KINDS,
+        GROUPINGS=GROUPINGS,
         FIRST_HOUR=int(DAY_HOURS[0]),
         MIN_CARDS=MIN_CARDS,
         UNSURE=UNSURE,
@@ -58,7 +59,7 @@ def _about_data(dataset: Dataset) -> dict[str, Any]:
     days = [dataset.origin + timedelta(int(day)) for day in ends]
     ledgers = {"Reading the dataset": dataset.accounting} if dataset.accounting else {}
     if imported := dataset.file("import.json"):
-        ledgers = {"Importing the export": json.loads(imported.read_bytes()), **ledgers}
+        ledgers = {"Importing the export": read_manifest(imported), **ledgers}
     return {
         "described": dataset.n_cards >= MIN_CARDS,
         "dates": " to ".join(dict.fromkeys(f"{day.day} {day:%B %Y}" for day in days)),

@@ -7,6 +7,7 @@ from typing import Any
 
 import pandas as pd
 
+from umsd.evaluation.prediction import BREAKDOWNS, METRICS
 from umsd.evaluation.report.contents import Contents
 from umsd.evaluation.report.measures import TRAVEL_MEASURES
 from umsd.evaluation.report.statistics.findings import Finding
@@ -14,7 +15,6 @@ from umsd_env.arrays import NONE
 from umsd_env.files import write_csv
 
 Rows = Iterator[dict[str, Any]]
-METRICS = ("precision", "distance_similarity", "top5", "mrr", "median_km", "targets", "cards")
 
 
 def write_tables(folder: Path, contents: Contents) -> list[str]:
@@ -105,12 +105,12 @@ def _scores(contents: Contents) -> Rows:
 
 def _prediction(contents: Contents) -> Rows:
     def figures(summary: Mapping[str, Any]) -> dict[str, Any]:
-        return {name: summary[name] for name in METRICS}
+        return {name: summary[name] for name in (*METRICS, "targets", "cards")}
 
     for predictor, summary in contents.prediction.items():
         low, high = summary["precision_interval"]
         whole = {"predictor": predictor, "breakdown": "all", "part": "all"}
         yield {**whole, **figures(summary), "precision_low": low, "precision_high": high}
-        for breakdown in (name for name in summary if name.startswith("by_")):
+        for breakdown in BREAKDOWNS:
             for part, row in summary[breakdown].items():
                 yield {**whole, "breakdown": breakdown.removeprefix("by_"), "part": part, **figures(row)}

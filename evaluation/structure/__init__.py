@@ -1,32 +1,28 @@
-"""Mobility types and roles: finding them, scoring them and comparing them with other methods."""
+"""Mobility types and roles: finding, scoring and comparing them. Only the functions load torch."""
 
-import importlib
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from umsd.evaluation.structure.result import Grouping, MethodScore, PeriodStructure, ScoreTable, Structure
-from umsd.evaluation.structure.settings import DiscoverySettings
+from umsd.lazy import lazy_names
 
 if TYPE_CHECKING:
-    from umsd.evaluation.structure.comparison import compare
-    from umsd.evaluation.structure.discovery import discover
-    from umsd.evaluation.structure.external import score_embeddings
+    from umsd.evaluation.structure.comparison import compare as compare
+    from umsd.evaluation.structure.discovery import discover as discover
+    from umsd.evaluation.structure.external import score_embeddings as score_embeddings
+    from umsd.evaluation.structure.result import Grouping as Grouping
+    from umsd.evaluation.structure.result import PeriodStructure as PeriodStructure
+    from umsd.evaluation.structure.result import Structure as Structure
+    from umsd.evaluation.structure.score_table import MethodScore as MethodScore
+    from umsd.evaluation.structure.score_table import ScoreTable as ScoreTable
+    from umsd.evaluation.structure.settings import DiscoverySettings as DiscoverySettings
 
-__all__ = [
-    "DiscoverySettings",
-    "Grouping",
-    "MethodScore",
-    "PeriodStructure",
-    "ScoreTable",
-    "Structure",
-    "compare",
-    "discover",
-    "score_embeddings",
-]
-_MODULES = {"compare": "comparison", "discover": "discovery", "score_embeddings": "external"}
-
-
-def __getattr__(name: str) -> Any:
-    """Load torch only for those who need it, not for reading a result or for `RCC`."""
-    if name not in _MODULES:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    return getattr(importlib.import_module(f"{__name__}.{_MODULES[name]}"), name)
+__getattr__, __all__ = lazy_names(
+    __name__,
+    {
+        ".comparison": ("compare",),
+        ".discovery": ("discover",),
+        ".external": ("score_embeddings",),
+        ".result": ("Grouping", "PeriodStructure", "Structure"),
+        ".score_table": ("MethodScore", "ScoreTable"),
+        ".settings": ("DiscoverySettings",),
+    },
+)

@@ -6,13 +6,13 @@ from importlib.util import find_spec
 
 from umsd.agents.extractor import GraphExtractor
 from umsd.agents.settings import AGENTS, AgentSettings
-from umsd.evaluation.structure.autoencoders import graph_encoder, joint_embedding
-from umsd.evaluation.structure.baselines import between, combo, controls, for_all_stops
+from umsd.evaluation.structure.baselines.autoencoders import graph_encoder, joint_embedding
+from umsd.evaluation.structure.baselines.classic import between, combo, controls, for_all_stops
 from umsd.evaluation.structure.halving import Halving, Scoreboard
 from umsd.evaluation.structure.mobility_types import find_types
-from umsd.evaluation.structure.result import ScoreTable
 from umsd.evaluation.structure.roles import find_roles
 from umsd.evaluation.structure.sample import Cards, Sample
+from umsd.evaluation.structure.score_table import ScoreTable
 from umsd.evaluation.structure.settings import DiscoverySettings
 from umsd.training.embeddings import stop_embeddings
 from umsd.training.train import start_agent, train_agent

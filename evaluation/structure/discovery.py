@@ -6,13 +6,14 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from umsd.agents.extractor import GraphExtractor
-from umsd.evaluation.structure.baselines import controls
+from umsd.evaluation.structure.baselines.classic import controls
 from umsd.evaluation.structure.halving import MIN_STOPS, Halving, Scoreboard
 from umsd.evaluation.structure.matching import confidence, renumber
 from umsd.evaluation.structure.mobility_types import find_types, unit_embeddings
-from umsd.evaluation.structure.result import Grouping, PeriodStructure, ScoreTable, Structure
+from umsd.evaluation.structure.result import GROUPINGS, Grouping, PeriodStructure, Structure
 from umsd.evaluation.structure.roles import find_roles
 from umsd.evaluation.structure.sample import Cards, Sample
+from umsd.evaluation.structure.score_table import ScoreTable
 from umsd.evaluation.structure.settings import DiscoverySettings
 from umsd.training.embeddings import stop_embeddings
 from umsd_env.areas import Areas
@@ -23,7 +24,6 @@ from umsd_env.progress import track
 if TYPE_CHECKING:
     from umsd.agents.dqn import GraphDQN
 
-KINDS = ("types", "roles")
 HALVINGS = 3
 SMALL_TRIPS, SMALL_AREAS = 1_000_000, 1500
 """A city past either size is halved once: its scores vary less, and cost more."""
@@ -63,7 +63,7 @@ class _Search:
     areas: Areas
     settings: DiscoverySettings
     seed: int
-    numbered: dict[str, list[Array]] = field(default_factory=lambda: {kind: [] for kind in KINDS})
+    numbered: dict[str, list[Array]] = field(default_factory=lambda: {kind: [] for kind in GROUPINGS})
     """The areas' groups in the earlier periods that hold structure."""
 
     def period(self, period: Period) -> PeriodStructure:
@@ -78,7 +78,7 @@ class _Search:
         else:
             stops, labels = self._fit(sample)
             units = unit_embeddings(sample, stops) + self.extractor.updates.h_b.detach().cpu().numpy()
-            types, roles = (self._grouping(kind, look_up(labels[kind], sample.unit), check) for kind in KINDS)
+            types, roles = (self._grouping(kind, look_up(labels[kind], sample.unit), check) for kind in GROUPINGS)
         return PeriodStructure(
             period=period,
             problem=None if check else _problem(sample),
@@ -101,7 +101,7 @@ class _Search:
 
     def _check(self, period: Period) -> _Check | None:
         board, evidence = Scoreboard("pooled"), []
-        area_labels: dict[str, list[Array]] = {kind: [] for kind in KINDS}
+        area_labels: dict[str, list[Array]] = {kind: [] for kind in GROUPINGS}
         for halves in self.halves:
             halving = Halving.of(halves, period, self.areas, self.settings.min_cards)
             if not halving.can_be_scored:
@@ -109,9 +109,9 @@ class _Search:
             stop_labels = []
             for half in halving.halves:
                 _, labels = self._fit(half)
-                for kind in KINDS:
+                for kind in GROUPINGS:
                     area_labels[kind].append(look_up(labels[kind], half.unit))
-                ours = {kind: look_up(labels[kind], half.stop_unit) for kind in KINDS}
+                ours = {kind: look_up(labels[kind], half.stop_unit) for kind in GROUPINGS}
                 stop_labels.append(ours | controls(half, halving.stops, ours, QUICK_LINKS, self.seed))
             board.add(halving, stop_labels)
             evidence.append(halving.role_evidence([found["roles"] for found in stop_labels]))
@@ -121,8 +121,8 @@ class _Search:
             "types": (scores["types"].held_out_modularity or 0) >= MIN_MODULARITY,
             "roles": bool(np.mean(evidence) >= MIN_EVIDENCE),
         }
-        stable = {kind: (scores[kind].stability or 0) >= MIN_STABILITY for kind in KINDS}
-        return _Check(scores, area_labels, {kind: holds[kind] and stable[kind] for kind in KINDS})
+        stable = {kind: (scores[kind].stability or 0) >= MIN_STABILITY for kind in GROUPINGS}
+        return _Check(scores, area_labels, {kind: holds[kind] and stable[kind] for kind in GROUPINGS})
 
     def _grouping(self, kind: str, labels: Array, check: _Check) -> Grouping:
         labels = renumber(labels, self.numbered[kind])

@@ -9,10 +9,10 @@ import torch
 from toy_data import MONDAY, grid_stops, write_dataset
 
 from umsd.agents.city import City
+from umsd.agents.city.gravity import service
+from umsd.agents.dqn.replay import PRIORITY_EXPONENT, PRIORITY_FLOOR, PrioritisedReplay
 from umsd.agents.extractor import GraphExtractor
-from umsd.agents.gravity import service
-from umsd.agents.replay import PRIORITY_EXPONENT, PRIORITY_FLOOR, PrioritisedReplay
-from umsd.agents.updates import Updates, diffusion
+from umsd.agents.extractor.updates import Updates, diffusion
 from umsd_env.graph import observation_space
 
 T = torch.tensor

@@ -9,8 +9,8 @@ from stable_baselines3 import DQN
 from toy_data import commuter_city, commuter_trips, grid_stops, write_dataset
 
 import umsd
-from umsd.agents.circumstances import Circumstances
 from umsd.agents.city import City
+from umsd.agents.dqn.circumstances import Circumstances
 from umsd.agents.rivals import COUNTING_RIVALS
 from umsd.agents.settings import AGENTS
 from umsd.evaluation.prediction import score

@@ -11,7 +11,7 @@ from typer.testing import CliRunner
 
 from umsd.agents.rivals import Frequency, Markov
 from umsd.cli import app
-from umsd.evaluation.benchmark import benchmark, harness, sensitivity
+from umsd.evaluation.benchmark import benchmark, running, sensitivity
 from umsd.evaluation.benchmark.entrants import entrants
 from umsd.evaluation.benchmark.results import seed_statistics
 from umsd.evaluation.prediction import mean_interval, score
@@ -73,9 +73,9 @@ def finished(city, agent_file, tmp_path_factory):
 @pytest.fixture
 def started(monkeypatch):
     """The agent and seed of each run that is started."""
-    runs, run_isolated = [], harness.run_isolated
+    runs, run_isolated = [], running.run_isolated
     record = lambda job, timeout: runs.append((job.entrant.name, job.seed)) or run_isolated(job, timeout)  # noqa: E731
-    monkeypatch.setattr(harness, "run_isolated", record)
+    monkeypatch.setattr(running, "run_isolated", record)
     return runs
 
 

@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 from toy_data import commuter_city
 
-from umsd.evaluation.report.palette import BLANK, GROUP_COLOURS
+from umsd.evaluation.presentation.palette import BLANK, GROUP_COLOURS
 from umsd_env.data import DEFAULT_PERIODS
 from umsd_env.simulator import built_in_city
 

@@ -3,7 +3,7 @@ import pytest
 from matplotlib.colors import to_rgb
 from scipy.spatial.distance import pdist
 
-from umsd.evaluation.report.palette import BLANK, GROUP_COLOURS
+from umsd.evaluation.presentation.palette import BLANK, GROUP_COLOURS
 
 # Full dichromacy on linear RGB, after Machado, Oliveira and Fernandes (2009).
 VISION = {

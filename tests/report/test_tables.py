@@ -11,7 +11,7 @@ from toy_structure import toy_structure
 from umsd.evaluation.report.contents import gather
 from umsd.evaluation.report.map_data import map_data
 from umsd.evaluation.report.tables import write_tables
-from umsd.training import usage
+from umsd.training import period_trips
 from umsd_env import arrays
 from umsd_env.areas import build_areas
 from umsd_env.arrays import NONE
@@ -39,7 +39,7 @@ def published(tmp_path_factory):
     dataset = load_dataset(write_dataset(folder / "data", trips, grid_stops(24)))
     areas = build_areas(dataset)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(usage, "chunks", partial(arrays.chunks, size=300))
+        patch.setattr(period_trips, "chunks", partial(arrays.chunks, size=300))
         contents = gather(dataset, areas, toy_structure(dataset, areas, n_groups=4), {})
     write_tables(folder / "tables", contents)
     return trips, contents, {path.stem: pd.read_csv(path) for path in (folder / "tables").iterdir()}

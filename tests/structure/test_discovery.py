@@ -7,8 +7,9 @@ import pytest
 from sklearn.metrics import adjusted_mutual_info_score as ami
 from toy_data import commuter_trips, grid_stops, write_dataset
 
-from umsd.evaluation.structure import DiscoverySettings, Structure, discover
+from umsd.evaluation.structure import DiscoverySettings, discover
 from umsd.evaluation.structure.sample import Cards
+from umsd.evaluation.structure.storage import load_structure, save_structure, write_embeddings
 from umsd.training.train import start_agent
 from umsd_env.areas import build_areas
 from umsd_env.arrays import NONE
@@ -159,8 +160,8 @@ def test_bad_settings_are_refused(fault):
 
 def test_a_structure_survives_saving(structure, tmp_path):
     saved = structure.with_comparison({"weekday": structure["weekday"].scores})
-    saved.save(tmp_path)
-    loaded = Structure.load(tmp_path)
+    save_structure(saved, tmp_path)
+    loaded = load_structure(tmp_path)
     assert loaded.summary() == saved.summary()
     assert loaded["weekday"].comparison == structure["weekday"].scores
     assert np.array_equal(loaded["weekday"].roles.area, structure["weekday"].roles.area)
@@ -168,15 +169,15 @@ def test_a_structure_survives_saving(structure, tmp_path):
 
 @pytest.mark.parametrize("name", ["structure.npz", "structure.json"])
 def test_a_truncated_file_is_named(structure, tmp_path, name):
-    structure.save(tmp_path)
+    save_structure(structure, tmp_path)
     (tmp_path / name).write_bytes((tmp_path / name).read_bytes()[:500])
     with pytest.raises(UmsdError, match=f"{name} is damaged"):
-        Structure.load(tmp_path)
+        load_structure(tmp_path)
 
 
 def test_the_embeddings_file_holds_cards_only_on_request_and_not_in_their_order(structure, city, tmp_path):
-    structure.write_embeddings(tmp_path / "plain.npz")
-    structure.write_embeddings(tmp_path / "cards.npz", {"weekday": np.array([[3.0], [1.0], [2.0]])})
+    write_embeddings(structure, tmp_path / "plain.npz")
+    write_embeddings(structure, tmp_path / "cards.npz", {"weekday": np.array([[3.0], [1.0], [2.0]])})
     with np.load(tmp_path / "plain.npz") as plain, np.load(tmp_path / "cards.npz") as cards:
         assert plain["stops_weekday"].shape == (36, 128)
         assert plain["areas_weekday"].shape == (len(plain["area_ids"]), 128)

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from umsd.training import usage as module
+from umsd.training import period_trips as module
 from umsd.training.smoothing import lean_on_neighbours
 from umsd.training.usage import Usage
 from umsd_env.arrays import NONE, chunks

@@ -11,7 +11,8 @@ from umsd_env.data.dataset import Dataset
 from umsd_env.errors import UmsdError
 
 HOUR = 3600
-DAY = 24 * HOUR
+HOURS = 24
+DAY = HOURS * HOUR
 DAY_START = 4 * HOUR
 WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 

@@ -15,6 +15,8 @@ if TYPE_CHECKING:
     from umsd_env.tables import Spelling
 
 MAX_CATEGORIES = 10_000
+POI_RADIUS_M = 400
+"""A stop's points of interest are those within this distance."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from matplotlib.figure import Figure
 
+from umsd.evaluation.presentation.drawing import save_figure, style
 from umsd.evaluation.report.contents import Contents
-from umsd.evaluation.report.drawing import save_figure, style
 from umsd.evaluation.report.figures.changes import draw_change
 from umsd.evaluation.report.figures.flows import draw_flows
 from umsd.evaluation.report.figures.learning import draw_curve, draw_embedding

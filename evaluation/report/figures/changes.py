@@ -4,9 +4,9 @@ import numpy as np
 from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
 
+from umsd.evaluation.presentation.formats import counted, words
+from umsd.evaluation.presentation.palette import colour
 from umsd.evaluation.report.figures.marks import TITLE_INCHES, add_canvas, titled_figure
-from umsd.evaluation.report.formats import counted, words
-from umsd.evaluation.report.palette import colour
 from umsd.evaluation.report.statistics.changes import Change
 from umsd_env.arrays import Array
 

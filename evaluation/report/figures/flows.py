@@ -5,9 +5,9 @@ from matplotlib.collections import PolyCollection
 from matplotlib.figure import Figure
 from matplotlib.patches import Circle
 
+from umsd.evaluation.presentation.formats import count
+from umsd.evaluation.presentation.palette import colour, text_on
 from umsd.evaluation.report.figures.marks import TITLE_INCHES, add_canvas, titled_figure
-from umsd.evaluation.report.formats import count
-from umsd.evaluation.report.palette import colour, text_on
 from umsd.evaluation.report.statistics.findings import Finding
 from umsd.evaluation.report.verdicts import period_hours
 from umsd_env.arrays import Array

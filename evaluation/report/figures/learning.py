@@ -7,9 +7,9 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, LogLocator
 from sklearn.manifold import TSNE
 
+from umsd.evaluation.presentation.formats import count
+from umsd.evaluation.presentation.palette import colour
 from umsd.evaluation.report.figures.marks import TITLE_INCHES, add_axes, add_canvas, badge, titled_figure
-from umsd.evaluation.report.formats import count
-from umsd.evaluation.report.palette import colour
 from umsd.evaluation.report.statistics.findings import Finding
 from umsd.evaluation.report.verdicts import period_hours
 from umsd_env.arrays import NONE

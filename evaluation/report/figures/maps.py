@@ -11,10 +11,10 @@ from matplotlib.patches import PathPatch, Rectangle
 from matplotlib.path import Path
 from matplotlib.ticker import MaxNLocator
 
+from umsd.evaluation.presentation.palette import BLANK, INK, MUTED, colour
 from umsd.evaluation.report.contents import Contents
 from umsd.evaluation.report.figures.marks import TITLE_INCHES, add_canvas, badge, titled_figure
 from umsd.evaluation.report.outlines import Outlines
-from umsd.evaluation.report.palette import BLANK, INK, MUTED, colour
 from umsd.evaluation.report.statistics.findings import Finding
 from umsd.evaluation.report.statistics.places import UNSURE
 from umsd.evaluation.report.verdicts import grade, period_hours

@@ -3,8 +3,8 @@
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from umsd.evaluation.report.drawing import DPI
-from umsd.evaluation.report.palette import MUTED, colour, text_on
+from umsd.evaluation.presentation.drawing import DPI
+from umsd.evaluation.presentation.palette import MUTED, colour, text_on
 
 TITLE_INCHES = 0.72
 

@@ -5,11 +5,11 @@ import textwrap
 import numpy as np
 from matplotlib.figure import Figure
 
+from umsd.evaluation.presentation.formats import words
+from umsd.evaluation.presentation.palette import INK, MUTED, RULE, colour
 from umsd.evaluation.report.contents import Contents
 from umsd.evaluation.report.figures.marks import TITLE_INCHES, add_axes, add_canvas, badge, titled_figure
-from umsd.evaluation.report.formats import words
 from umsd.evaluation.report.measures import MEASURES
-from umsd.evaluation.report.palette import INK, MUTED, RULE, colour
 from umsd.evaluation.report.statistics.counters import DAY_HOURS
 from umsd.evaluation.report.statistics.findings import Finding, Group
 from umsd.evaluation.report.verdicts import DAYS

@@ -4,11 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from umsd.evaluation.report.statistics.privacy import Tally, join_neighbours, pool_thin
-from umsd.training.usage import HOURS
+from umsd.evaluation.report.statistics.privacy import CellCounter, join_neighbours, pool_thin
 from umsd_env.arrays import NONE, Array
 from umsd_env.data import MIN_CARDS
-from umsd_env.data.periods import DAY, DAY_START, HOUR
+from umsd_env.data.periods import DAY, DAY_START, HOUR, HOURS
 
 DAY_HOURS = np.roll(np.arange(HOURS), -DAY_START // HOUR)
 """The hours of the clock in the order of a service day."""
@@ -44,16 +43,16 @@ class HourCounter:
     """Visits by group and hour of the clock."""
 
     def __init__(self, n_groups: int) -> None:
-        self._tally = Tally(n_groups * HOURS)
+        self._cells = CellCounter(n_groups * HOURS)
 
     def add(self, group: Array, card: Array, time: Array) -> None:
-        self._tally.add(np.where(group != NONE, group * HOURS + time % DAY // HOUR, NONE), card)
+        self._cells.add(np.where(group != NONE, group * HOURS + time % DAY // HOUR, NONE), card)
 
     def bins(self, group: int) -> tuple[HourBin, ...]:
-        tally = self._tally
-        runs = join_neighbours(tally, (group * HOURS + DAY_HOURS).tolist())
+        cells = self._cells
+        runs = join_neighbours(cells, (group * HOURS + DAY_HOURS).tolist())
         return tuple(
-            HourBin(run[0] % HOURS, len(run), int(tally.events[run].sum()), tally.cards_in(run)) for run in runs
+            HourBin(run[0] % HOURS, len(run), int(cells.events[run].sum()), cells.cards_in(run)) for run in runs
         )
 
 
@@ -62,19 +61,19 @@ class FlowCounter:
 
     def __init__(self, n_groups: int) -> None:
         self._n_groups = n_groups
-        self._tally = Tally(n_groups**2)
+        self._cells = CellCounter(n_groups**2)
 
     def add(self, origin: Array, destination: Array, card: Array) -> None:
         known = (origin != NONE) & (destination != NONE)
-        self._tally.add(np.where(known, origin * self._n_groups + destination, NONE), card)
+        self._cells.add(np.where(known, origin * self._n_groups + destination, NONE), card)
 
     def flows(self) -> tuple[Flow, ...]:
-        tally, n, flows = self._tally, self._n_groups, []
+        cells, n, flows = self._cells, self._n_groups, []
         for origin in range(n):
-            alone, pool = pool_thin(tally, range(origin * n, (origin + 1) * n))
-            flows += [Flow(origin, cell % n, int(tally.events[cell]), int(tally.cards[cell])) for cell in alone]
+            alone, pool = pool_thin(cells, range(origin * n, (origin + 1) * n))
+            flows += [Flow(origin, cell % n, int(cells.events[cell]), int(cells.cards[cell])) for cell in alone]
             if pool:
-                flows.append(Flow(origin, NONE, int(tally.events[pool].sum()), tally.cards_in(pool)))
+                flows.append(Flow(origin, NONE, int(cells.events[pool].sum()), cells.cards_in(pool)))
         return tuple(flows)
 
 
@@ -85,18 +84,18 @@ class MedianCounter:
 
     def __init__(self, n_groups: int, step: float) -> None:
         self._step = step
-        self._tally = Tally(n_groups)
+        self._cells = CellCounter(n_groups)
         self._histogram = np.zeros((n_groups, self.STEPS), np.int64)
 
     def add(self, group: Array, card: Array, value: Array) -> None:
         """Count the values that are not NaN."""
         known = (group != NONE) & ~np.isnan(value)
         steps = np.minimum(np.rint(value[known] / self._step), self.STEPS - 1).astype(np.int32)
-        self._tally.add(group[known], card[known])
+        self._cells.add(group[known], card[known])
         np.add.at(self._histogram.reshape(-1), group[known] * self.STEPS + steps, 1)
 
     def median(self, group: int) -> Median | None:
-        if self._tally.cards[group] < MIN_CARDS:
+        if self._cells.cards[group] < MIN_CARDS:
             return None
         below = self._histogram[group].cumsum()
-        return Median(float(np.searchsorted(below, below[-1] / 2)) * self._step, int(self._tally.cards[group]))
+        return Median(float(np.searchsorted(below, below[-1] / 2)) * self._step, int(self._cells.cards[group]))

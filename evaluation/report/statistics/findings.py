@@ -7,24 +7,24 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from umsd.evaluation.report.formats import words
+from umsd.evaluation.presentation.formats import words
 from umsd.evaluation.report.statistics.counters import DAY_HOURS, Flow
 from umsd.evaluation.report.statistics.places import Geography, Place
 from umsd.evaluation.report.statistics.travel import Travel, count_travel
 from umsd.evaluation.structure.result import Grouping, PeriodStructure, Structure
 from umsd.evaluation.structure.scores import membership
-from umsd.training.usage import HOURS
 from umsd_env.areas import Areas
 from umsd_env.arrays import NONE, Array, look_up
 from umsd_env.data import Dataset
+from umsd_env.data.periods import HOURS
 from umsd_env.progress import track
 
-KINDS = ("type", "role")
+GROUPINGS = ("type", "role")
 
 
 def groupings(found: PeriodStructure) -> dict[str, Grouping]:
     """The period's groupings that held up, by kind. The others are noise, and appear in no result."""
-    both = zip(KINDS, (found.types, found.roles), strict=True)
+    both = zip(GROUPINGS, (found.types, found.roles), strict=True)
     return {kind: grouping for kind, grouping in both if grouping.has_structure and grouping.numbers}
 
 
@@ -141,4 +141,4 @@ def collect_findings(dataset: Dataset, areas: Areas, structure: Structure, geogr
         for (kind, grouping), travel in zip(held.items(), travels, strict=True):
             groups = (Group(n, geography.place(grouping, n), travel.groups.get(n)) for n in grouping.numbers)
             findings.append(Finding(kind, found, grouping, tuple(groups), travel.flows))
-    return Findings(tuple(sorted(findings, key=lambda finding: KINDS.index(finding.kind))), area_visits)
+    return Findings(tuple(sorted(findings, key=lambda finding: GROUPINGS.index(finding.kind))), area_visits)

@@ -9,7 +9,7 @@ from umsd_env.arrays import NONE, Array
 from umsd_env.data import MIN_CARDS
 
 
-class Tally:
+class CellCounter:
     """Events counted in numbered cells. It remembers whose they were, so any union of cells has an exact card count."""
 
     def __init__(self, n_cells: int) -> None:
@@ -37,31 +37,31 @@ class Tally:
         return sum(int(np.count_nonzero(np.bincount(batch[rows].indices))) for batch in self._batches)
 
 
-def join_neighbours(tally: Tally, ring: Sequence[int]) -> list[list[int]]:
+def join_neighbours(counter: CellCounter, ring: Sequence[int]) -> list[list[int]]:
     """Cut a ring of cells, such as the hours of a day, into runs that each hold enough cards.
 
     The thinnest run joins its thinner neighbour until none is too thin. Empty cells that no run needs are left out.
     """
     runs = [[cell] for cell in ring]
-    cards = [tally.cards_in(run) for run in runs]
+    cards = [counter.cards_in(run) for run in runs]
     while len(runs) > 1 and (thin := [index for index, found in enumerate(cards) if 0 < found < MIN_CARDS]):
         index = min(thin, key=cards.__getitem__)
         before, after = (index - 1) % len(runs), (index + 1) % len(runs)
         first, second = (before, index) if cards[before] < cards[after] else (index, after)
         runs[first] += runs[second]
-        cards[first] = tally.cards_in(runs[first])
+        cards[first] = counter.cards_in(runs[first])
         del runs[second], cards[second]
     return [run for run, found in zip(runs, cards, strict=True) if found >= MIN_CARDS]
 
 
-def pool_thin(tally: Tally, among: Sequence[int]) -> tuple[list[int], list[int]]:
+def pool_thin(counter: CellCounter, among: Sequence[int]) -> tuple[list[int], list[int]]:
     """The cells `among` these that can stand alone, and a pool of the rest.
 
     A pool that is itself too thin takes in the next thinnest cell, so that no subtraction from a total reveals it.
     """
-    cells = sorted((cell for cell in among if tally.cards[cell]), key=lambda cell: int(tally.cards[cell]))
-    pooled = sum(int(tally.cards[cell]) < MIN_CARDS for cell in cells)
-    if pooled and tally.cards_in(cells[:pooled]) < MIN_CARDS:
+    cells = sorted((cell for cell in among if counter.cards[cell]), key=lambda cell: int(counter.cards[cell]))
+    pooled = sum(int(counter.cards[cell]) < MIN_CARDS for cell in cells)
+    if pooled and counter.cards_in(cells[:pooled]) < MIN_CARDS:
         if pooled == len(cells):
             return [], []
         pooled += 1

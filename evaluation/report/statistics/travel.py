@@ -13,11 +13,13 @@ from umsd.evaluation.report.statistics.counters import (
     Median,
     MedianCounter,
 )
-from umsd.evaluation.report.statistics.privacy import Tally
+from umsd.evaluation.report.statistics.privacy import CellCounter
 from umsd.evaluation.structure.result import Grouping
-from umsd.training.usage import HOURS, TRANSFER_HOURS, period_chunks
+from umsd.training.period_trips import period_chunks
+from umsd.training.usage import TRANSFER_HOURS
 from umsd_env.arrays import NONE, Array
 from umsd_env.data import MIN_CARDS, Dataset, Period, Trips
+from umsd_env.data.periods import HOURS
 
 COARSE_SECONDS = 15 * 60
 
@@ -55,7 +57,7 @@ class GroupingTravel:
 
 def count_travel(dataset: Dataset, period: Period, groupings: list[Grouping]) -> tuple[Array, list[GroupingTravel]]:
     """Each stop's visits in the period, and each grouping's travel, from one pass over the trips."""
-    at_stops = Tally(len(dataset.stops))
+    at_stops = CellCounter(len(dataset.stops))
     counters = [_Counters(grouping) for grouping in groupings]
     fine_clock = _has_fine_clock(dataset.trips)
     for chunk in period_chunks(dataset, replace(period, start=0, end=24)):
@@ -94,7 +96,7 @@ class _Counters:
         self.trip_km = MedianCounter(n_groups, 0.01)
         self.flows = FlowCounter(n_groups)
 
-    def result(self, at_stops: Tally) -> GroupingTravel:
+    def result(self, at_stops: CellCounter) -> GroupingTravel:
         groups = {}
         for number in self.numbers:
             stops = np.flatnonzero(self.stop_group == number)

@@ -9,15 +9,16 @@ from gymnasium import spaces
 from stable_baselines3 import DQN
 from stable_baselines3.common.logger import Logger
 
-from umsd.agents.circumstances import Circumstances
 from umsd.agents.city import City
+from umsd.agents.dqn.circumstances import Circumstances
+from umsd.agents.dqn.losses import DenseLoss, DuelingLoss
+from umsd.agents.dqn.optimizers import make_optimizers
+from umsd.agents.dqn.policy import GraphPolicy, GraphQNetwork
+from umsd.agents.dqn.replay import PrioritisedReplay
+from umsd.agents.dqn.storage import StoredAgent
 from umsd.agents.extractor import GraphExtractor
-from umsd.agents.losses import DenseLoss, DuelingLoss
-from umsd.agents.paper import PaperExtractor
-from umsd.agents.policy import GraphPolicy, GraphQNetwork
-from umsd.agents.replay import PrioritisedReplay
+from umsd.agents.extractor.paper import PaperExtractor
 from umsd.agents.settings import AgentSettings
-from umsd.agents.storage import StoredAgent
 from umsd.agents.vec_env import BatchedVecEnv
 from umsd_env.arrays import Array
 from umsd_env.data import Dataset
@@ -29,7 +30,6 @@ from umsd_env.reward import Reward
 SCORES_AT_ONCE = 500_000
 ROWS_AT_ONCE = 512
 EXPLORATION = 0.1
-WEIGHT_DECAY = 0.1
 
 
 class GraphDQN(DQN):
@@ -89,7 +89,7 @@ class GraphDQN(DQN):
         self._optimizers = [self.policy.optimizer]
         if isinstance(online, GraphQNetwork) and isinstance(target, GraphQNetwork):
             self._loss = DuelingLoss(online, target, self.gamma, reward, self.reveal)
-            self._optimizers = _optimizers(online, settings)
+            self._optimizers = make_optimizers(online, settings)
 
     @property
     def extractor(self) -> GraphExtractor:
@@ -208,18 +208,3 @@ class GraphDQN(DQN):
 def load_agent(folder: UserPath, device: str = "cpu") -> GraphDQN:
     """Open the agent that `umsd run`, `umsd train` or `agent.save` wrote into the folder. Loading runs no code."""
     return GraphDQN.load(folder, device)
-
-
-def _optimizers(network: GraphQNetwork, settings: AgentSettings) -> list[torch.optim.Optimizer]:
-    """Muon for the small matrices, which it fits in fewer updates than Adam, and AdamW for the rest."""
-    slow = network.embedding_parameters()
-    fast = [weight for weight in network.parameters() if not any(weight is other for other in slow)]
-    matrices = [weight for weight in fast if weight.squeeze().ndim == 2]
-    groups = [
-        {"params": [weight for weight in fast if weight.squeeze().ndim < 2], "lr": 0.3 * settings.learning_rate},
-        {"params": slow, "lr": settings.embedding_learning_rate},
-    ]
-    return [
-        torch.optim.Muon(matrices, settings.learning_rate, WEIGHT_DECAY, momentum=0.9, adjust_lr_fn="match_rms_adamw"),
-        torch.optim.AdamW(groups, betas=(0.9, 0.99), weight_decay=WEIGHT_DECAY, fused=True),
-    ]

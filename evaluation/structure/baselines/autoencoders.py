@@ -16,11 +16,10 @@ from umsd.evaluation.structure.kmeans import MAX_GROUPS, MIN_GROUPS, best_kmeans
 from umsd.evaluation.structure.sample import Sample
 from umsd.evaluation.structure.scores import membership, modularity
 from umsd_env.arrays import Array
-from umsd_env.data.pois import load_pois
+from umsd_env.data.pois import POI_RADIUS_M, load_pois
 
 BATCH, LEARNING_RATE, MAX_STEPS = 256, 0.01, 1000
 LAYERS, LAYER_EPOCHS, SPARSITY, SPARSITY_WEIGHT = (32, 8), 200, 0.1, 0.01
-POI_RADIUS_M = 400
 JOINT_DIMENSIONS, JOINT_EPOCHS, SIMILAR_STOPS, FLOW_SHARE = 8, 60, 15, 0.9
 GAP_REFERENCES = 3
 

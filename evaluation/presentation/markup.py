@@ -6,9 +6,8 @@ from typing import Any
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
-from umsd.evaluation.report import formats, palette
+from umsd.evaluation.presentation import formats, palette
 
-HERE = Path(__file__).parent
 FILTERS = (
     formats.clock,
     formats.count,
@@ -24,17 +23,18 @@ FILTERS = (
 
 
 def render(template: Path, **values: Any) -> str:
-    """Fill a template. It may extend `base.html`, use `FILTERS`, and `inline` this package's scripts and styles."""
+    """Fill a template. It may extend `base.html`, use `FILTERS`, and `inline` the scripts and styles beside it."""
+    loader = FileSystemLoader([template.parent, Path(__file__).parent])
     environment = Environment(
-        loader=FileSystemLoader([template.parent, HERE / "assets"]),
+        loader=loader,
         autoescape=True,
         undefined=StrictUndefined,
         lstrip_blocks=True,
     )
     environment.filters.update({function.__name__: function for function in FILTERS})
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
-    return environment.get_template(template.name).render(inline=_inline, palette=palette, **values)
 
+    def inline(name: str) -> Markup:
+        return Markup(loader.get_source(environment, name)[0])
 
-def _inline(name: str) -> Markup:
-    return Markup((HERE / name).read_text(encoding="utf-8"))
+    return environment.get_template(template.name).render(inline=inline, palette=palette, **values)

@@ -11,8 +11,8 @@ from sklearn.preprocessing import normalize
 from sklearn.utils._param_validation import Interval
 from sklearn.utils.validation import _check_sample_weight, validate_data
 
-from umsd.evaluation.structure.continuation import Solver, conjugate_gradients, contract
 from umsd.evaluation.structure.kmeans import best_kmeans, by_size, silhouette
+from umsd.evaluation.structure.rcc.continuation import Solver, conjugate_gradients, contract
 from umsd_env.arrays import Array
 
 DIRECTION_DECIMALS = 6

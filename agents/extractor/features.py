@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from umsd.agents.city import City
-from umsd.agents.subgraph import ANCHORS, SOURCES, Batch, Subgraph
+from umsd.agents.extractor.subgraph import ANCHORS, SOURCES, Batch, Subgraph
 from umsd_env.data.periods import hours_into_day
 from umsd_env.graph.visits import ALIGHTING
 

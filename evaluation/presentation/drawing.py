@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.font_manager import get_font_names
 from matplotlib.rcsetup import cycler
 
-from umsd.evaluation.report.palette import GROUP_COLOURS, INK, MUTED, RULE
+from umsd.evaluation.presentation.palette import GROUP_COLOURS, INK, MUTED, RULE
 
 DPI = 150
 FOOTNOTE_INCHES = 0.24

@@ -1,4 +1,4 @@
-"""Other ways to group stops. Each takes the stops to group as a mask, and returns one group for each of them."""
+"""k-means, Louvain and Combo."""
 
 import networkx as nx
 import numpy as np

@@ -6,10 +6,9 @@ from scipy.spatial import KDTree
 
 from umsd_env.arrays import NONE, Array
 from umsd_env.data import Dataset, Trips
-from umsd_env.data.pois import load_pois
+from umsd_env.data.pois import POI_RADIUS_M, load_pois
 from umsd_env.network import load_network
 
-POI_RADIUS_M = 400
 MIN_MINUTES = 1.0
 DEFAULT_MINUTES_PER_KM = 4.0
 MAX_TRIPS = 2_000_000

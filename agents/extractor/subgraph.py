@@ -45,7 +45,7 @@ def read_subgraph(batch: Batch, city: City) -> Subgraph:
     anchors = stops.gather(1, stops.shape[1] - 1 - back)
     fold = batch.get("fold", torch.full_like(anchors[:, 0], ALL_CARDS))
     here = (fold, anchors[:, 0], batch["kinds"][:, -1].long() - 1)
-    nearby = city.nearest[anchors[:, ::2], :2].flatten(1)  # a trip back often starts and ends across the road
+    nearby = city.nearest[anchors[:, ::2]].flatten(1)  # a trip back often starts and ends across the road
     lists = [
         (stops, seen),
         *((batch[f"{name}_stops"], batch[f"{name}_counts"]) for name in TALLIES),

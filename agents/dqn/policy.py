@@ -11,7 +11,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from umsd.agents.extractor import GraphExtractor
-from umsd.agents.features import (
+from umsd.agents.extractor.features import (
     CONTEXT_FEATURES,
     EDGE_FEATURES,
     STOP_FEATURES,
@@ -20,8 +20,8 @@ from umsd.agents.features import (
     edge_features,
     stop_features,
 )
+from umsd.agents.extractor.subgraph import ANCHORS, Batch, Subgraph, read_subgraph
 from umsd.agents.settings import DIMENSIONS
-from umsd.agents.subgraph import ANCHORS, Batch, Subgraph, read_subgraph
 
 EDGE_HIDDEN, EDGE_HEADS, STOP_HIDDEN, STATE_HIDDEN, KEY_SIZE = 32, 8, 64, 64, 32
 DROPOUT = 0.3

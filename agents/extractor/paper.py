@@ -5,9 +5,9 @@ from gymnasium import spaces
 from torch import Tensor
 
 from umsd.agents.city import City
-from umsd.agents.extractor import GraphExtractor
+from umsd.agents.extractor.pooling import GraphExtractor
+from umsd.agents.extractor.subgraph import Batch
 from umsd.agents.settings import DIMENSIONS
-from umsd.agents.subgraph import Batch
 
 MEMORY = 8
 """A sigmoid shrinks differences at least fourfold per visit, so earlier visits leave no trace in a card."""

@@ -1,4 +1,4 @@
-"""What an agent knows of the city before it learns: geometry, areas, attraction and the training split's flows."""
+"""Fixed tables by stop: geometry, areas, attraction and the training split's flows."""
 
 from collections.abc import Mapping
 
@@ -7,7 +7,7 @@ import torch
 from scipy.spatial import KDTree
 from torch import Tensor, nn
 
-from umsd.agents.gravity import MIN_MINUTES, gravity_tables
+from umsd.agents.city.gravity import MIN_MINUTES, gravity_tables
 from umsd_env.areas import Areas, build_areas
 from umsd_env.arrays import NONE, Array
 from umsd_env.data import DataSource, load_dataset
@@ -17,12 +17,12 @@ from umsd_env.graph.visits import training_trips
 DIRECTIONS = np.array([[0, 1], [0, -1], [1, 0], [-1, 0]], np.float32)
 """North, south, east and west."""
 NEIGHBOURS_PER_DIRECTION = 3
-NEAREST = 4
+NEAREST = 2
 SUCCESSORS = 8
 
 
 class City(nn.Module):
-    """Fixed tables by stop."""
+    """The tables as tensors, which follow the network to its device but are not among its weights."""
 
     xy: Tensor
     """(stops, 2), in km."""

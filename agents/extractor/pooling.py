@@ -7,10 +7,10 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from umsd.agents.city import City
-from umsd.agents.features import CONTEXT_FEATURES, context_features
+from umsd.agents.extractor.features import CONTEXT_FEATURES, context_features
+from umsd.agents.extractor.subgraph import Batch, Subgraph, read_subgraph
+from umsd.agents.extractor.updates import Updates, diffusion
 from umsd.agents.settings import DIMENSIONS
-from umsd.agents.subgraph import Batch, Subgraph, read_subgraph
-from umsd.agents.updates import Updates, diffusion
 
 
 class GraphExtractor(BaseFeaturesExtractor):

@@ -5,9 +5,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from umsd.agents.features import context_features
-from umsd.agents.policy import GraphQNetwork, Preferences
-from umsd.agents.replay import Transitions
+from umsd.agents.dqn.policy import GraphQNetwork, Preferences
+from umsd.agents.dqn.replay import Transitions
+from umsd.agents.extractor.features import context_features
 from umsd_env.reward import RewardFunction
 
 SAMPLED_STOPS = 96

@@ -1,0 +1,5 @@
+"""Robust continuous clustering."""
+
+from umsd.evaluation.structure.rcc.estimator import RCC
+
+__all__ = ["RCC"]

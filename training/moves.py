@@ -1,0 +1,46 @@
+"""The flows between stops, counted by trips, by cards and in between."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import sparse
+
+from umsd.training.period_trips import PeriodTrips
+from umsd_env.arrays import NONE, Array
+
+REPEAT_POWER, HEAVY_USE_POWER = 2 / 3, 1 / 3
+"""A card's n moves between two stops weigh n ** REPEAT_POWER, over the sum of its weights ** HEAVY_USE_POWER."""
+
+
+@dataclass(frozen=True, eq=False)
+class Moves:
+    """Trips between two different stops, in either direction. The counts lie above the diagonal."""
+
+    trips: sparse.csr_array
+    cards: sparse.csr_array
+    damped: sparse.csr_array
+    """Repeats by one card weigh less, so that a few heavy users do not decide the result."""
+
+    @classmethod
+    def none(cls, n_stops: int) -> "Moves":
+        return cls(*[sparse.csr_array((n_stops, n_stops), dtype=np.float32)] * 3)
+
+    def plus(self, chunk: PeriodTrips) -> "Moves":
+        n_stops, origin, end = self.trips.shape[0], chunk.trips.board_stop, chunk.destination
+        keys = (chunk.card * n_stops + np.minimum(origin, end)) * n_stops + np.maximum(origin, end)
+        keys, count = np.unique(keys[(end != NONE) & (end != origin)], return_counts=True)
+        card, pair = np.divmod(keys, n_stops**2)
+        damped = count**REPEAT_POWER
+        damped /= np.bincount(card, damped)[card] ** HEAVY_USE_POWER
+        pairs, index = np.unique(pair, return_inverse=True)
+        where = tuple(stops.astype(np.int32) for stops in np.divmod(pairs, n_stops))
+
+        def counted(weight: Array | None) -> sparse.csr_array:
+            return sparse.csr_array((np.bincount(index, weight).astype(np.float32), where), self.trips.shape)
+
+        return Moves(self.trips + counted(count), self.cards + counted(None), self.damped + counted(damped))
+
+
+def degrees(moves: sparse.csr_array) -> Array:
+    """The moves that start or end at each stop."""
+    return np.asarray(moves.sum(axis=0) + moves.sum(axis=1))
