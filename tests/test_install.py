@@ -86,5 +86,5 @@ def test_help_loads_no_library_of_the_work():
 
 
 def test_a_missing_extra_names_its_install_command():
-    with pytest.raises(UmsdError, match=r"pip install '.\[combo\]'"):
+    with pytest.raises(UmsdError, match=r"pip install 'pycombo[^']*', or .* pip install '.\[combo\]'"):
         import_extra("not_installed", "combo")

@@ -11,7 +11,7 @@ from umsd.workspace import Workspace, locked
 from umsd_env.areas import build_areas
 from umsd_env.data import Dataset, DataSource, load_dataset
 from umsd_env.errors import UmsdError
-from umsd_env.files import UserPath, library_versions, require_unused, user_path
+from umsd_env.files import UserPath, library_versions, require_unused, staged, user_path, write_manifest
 from umsd_env.progress import console
 
 ANNOUNCEMENTS = {
@@ -61,8 +61,9 @@ def report(
 
 def _step(name: str, data: DataSource, out: Path, overwrite: bool, options: Options) -> Run:
     stored, settings = _stored(out if (out / "run.json").exists() else Workspace.latest(out))
-    dataset = load_dataset(stored["data"]["folder"] if data is None and stored else data)
-    return _carry_out({name}, dataset, settings.with_options(options), out, overwrite)
+    if data is None and stored and (data := stored["data"]["folder"]) and not Path(data).is_dir():
+        raise UmsdError(f"The run's data is no longer in {data}. Name its folder, as in: umsd {name} DATA --out {out}")
+    return _carry_out({name}, load_dataset(data), settings.with_options(options), out, overwrite)
 
 
 def _stored(out: Path | None) -> tuple[dict[str, Any], RunSettings]:
@@ -110,6 +111,9 @@ def _carry_out(named: set[str], dataset: Dataset, settings: RunSettings, out: Pa
                 workspace.mark_done(step)
         if todo:
             workspace.publish()
+        elif stored["data"] != record["data"]:  # the same data has moved
+            with staged(out) as scratch:
+                write_manifest(scratch / "run.json", load_run(out).record | {"data": record["data"]})
     return load_run(out)
 
 

@@ -1,5 +1,6 @@
 """Which of a run's steps are left to do, and whether they may replace what the folder holds."""
 
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -36,9 +37,18 @@ def step_inputs(dataset: Dataset, settings: RunSettings) -> dict[str, dict[str, 
 
 def refuse_to_replace(out: Path, done: dict[str, Any], inputs: dict[str, Any]) -> None:
     require_unused(out, overwrite=bool(done))
-    changed = {name for step in done for name, value in inputs[step].items() if done[step].get(name) != value}
+    changed = {name for step in done for name in _differences(done[step], inputs[step])}
     if conflicts := sorted(changed - set(ADDITIONS)):
         raise UmsdError(
             f"{out} holds a run that differs in: {', '.join(conflicts)}. Choose another output folder, or pass"
             " --overwrite."
         )
+
+
+def _differences(earlier: dict[str, Any], now: dict[str, Any]) -> Iterator[str]:
+    """The settings that differ, by their innermost names."""
+    for name, value in now.items():
+        if isinstance(value, dict):
+            yield from _differences(earlier.get(name, {}), value)
+        elif earlier.get(name) != value:
+            yield name

@@ -4,6 +4,7 @@ import hashlib
 import os
 import time
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
@@ -11,17 +12,24 @@ from platformdirs import user_cache_path
 
 from umsd_env.arrays import Array
 from umsd_env.errors import UmsdError
-from umsd_env.files import scratch_folder
+from umsd_env.files import scratch_folder, user_path
 
 CACHE_VERSION = 3
 """Raise this when code changes what the same input is turned into."""
 LARGE_FILE_BYTES = 100_000_000
 TIMESTAMP_SECONDS = 3
+KEPT_DAYS = 30
+LAST_USE = ".last-use"
 
 
 def cache_root() -> Path:
-    """`$UMSD_CACHE`, else the platform's cache folder for umsd."""
-    return Path(os.environ.get("UMSD_CACHE") or user_cache_path("umsd")).resolve() / f"v{CACHE_VERSION}"
+    """`$UMSD_CACHE`, else the platform's cache folder for umsd. It holds trip chains, so only its owner may enter."""
+    root = user_path(os.environ.get("UMSD_CACHE") or user_cache_path("umsd")).resolve() / f"v{CACHE_VERSION}"
+    try:
+        root.mkdir(mode=0o700, parents=True, exist_ok=True)
+    except OSError as error:
+        raise UmsdError(f"The cache {root} cannot be made ({error.strerror}). Name another in UMSD_CACHE.") from error
+    return root
 
 
 def content_hash(files: Iterable[Path]) -> str:
@@ -49,7 +57,7 @@ def cached_folder(key: str, fill: Callable[[Path], object]) -> Path:
     """The cache entry `key`, filled on first use. An entry appears whole or not at all, so runs can share it."""
     entry = cache_root() / key
     if not entry.is_dir():
-        cache_root().mkdir(mode=0o700, parents=True, exist_ok=True)
+        _drop_unused_entries()
         with scratch_folder(cache_root()) as scratch:
             fill(scratch)
             try:
@@ -57,7 +65,18 @@ def cached_folder(key: str, fill: Callable[[Path], object]) -> Path:
             except OSError:
                 if not entry.is_dir():  # otherwise another process built the same entry first
                     raise
+    with suppress(OSError):  # a cache that cannot be written still serves what it has
+        (entry / LAST_USE).touch()
     return entry
+
+
+def _drop_unused_entries() -> None:
+    """Delete what has not been used for `KEPT_DAYS`, in any version's folder. Each entry vanishes whole."""
+    with scratch_folder(cache_root()) as bin_:
+        for number, mark in enumerate(list(cache_root().parent.glob(f"v*/*/{LAST_USE}"))):
+            with suppress(OSError):  # another process may be first
+                if time.time() - mark.stat().st_mtime > KEPT_DAYS * 24 * 3600:
+                    mark.parent.rename(bin_ / str(number))
 
 
 def cached_arrays(key: str | None, build: Callable[[], Mapping[str, Array]]) -> dict[str, Array]:

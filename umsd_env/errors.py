@@ -1,6 +1,8 @@
 """The one error that users are meant to see."""
 
 import importlib
+import shlex
+from importlib import metadata
 from types import ModuleType
 
 
@@ -13,6 +15,10 @@ def import_extra(module: str, extra: str) -> ModuleType:
     try:
         return importlib.import_module(module)
     except ImportError as error:
-        raise UmsdError(
-            f"This needs {module}, which is not installed. In the umsd checkout, run: pip install '.[{extra}]'"
-        ) from error
+        raise UmsdError(f"This needs {module}, which is not installed. {install_advice(extra)}") from error
+
+
+def install_advice(extra: str) -> str:
+    """A sentence with the command that installs an extra, wherever umsd itself came from."""
+    wanted = [line.split(";")[0] for line in metadata.requires("umsd") or () if line.endswith(f'extra == "{extra}"')]
+    return f"Run pip install {shlex.join(wanted)}, or in a clone of umsd pip install '.[{extra}]'."

@@ -50,7 +50,6 @@ class Job:
 
 def run_isolated(job: Job, timeout: float | None) -> tuple[Job, dict[str, Any]]:
     """The job and its outcome. If the run failed in any way, the outcome has `error` and `output`."""
-    cache_root().mkdir(mode=0o700, parents=True, exist_ok=True)
     with TemporaryFile(dir=cache_root()) as outcome, TemporaryFile(dir=cache_root()) as log:
         try:
             status = subprocess.run(

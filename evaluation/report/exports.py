@@ -1,5 +1,6 @@
 """The results for other tools: a GeoPackage of the areas, and each area's and stop's type and role as CSV."""
 
+from io import BytesIO
 from pathlib import Path
 
 import numpy as np
@@ -46,8 +47,9 @@ def _write_geopackage(path: Path, dataset: Dataset, areas: Areas, structure: Str
             columns[f"{kind}_{name}"] = np.ma.masked_equal(labels.to_numpy(np.int32, na_value=0), 0)
             confidence = held[kind].confidence if kind in held else np.full(len(areas), np.nan)
             columns[f"{kind}_confidence_{name}"] = confidence
+    content = BytesIO()  # written by GDAL, a full disk would show up as a failed SQL statement
     write_layer(
-        path,
+        content,
         shapely.to_wkb(_in_degrees(areas.geometry, dataset.stops.plane)),
         [np.ma.getdata(column) for column in columns.values()],
         list(columns),
@@ -59,6 +61,7 @@ def _write_geopackage(path: Path, dataset: Dataset, areas: Areas, structure: Str
         crs="EPSG:4326",
         layer_options={"DESCRIPTION": f"Mobility types and roles of {dataset.title}"},
     )
+    path.write_bytes(content.getbuffer())
 
 
 def _in_degrees(geometry: Array, plane: Plane) -> Array:

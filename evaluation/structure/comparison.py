@@ -19,7 +19,7 @@ from umsd.training.train import start_agent, train_agent
 from umsd_env.areas import Areas
 from umsd_env.arrays import Array, look_up
 from umsd_env.data import Dataset
-from umsd_env.errors import UmsdError
+from umsd_env.errors import UmsdError, install_advice
 from umsd_env.progress import console, track
 
 TRAINED_RIVALS = ("no_anisotropy", "paper")
@@ -48,7 +48,7 @@ def compare(
         raise UmsdError(f"A comparison takes one or more halvings, and trained rivals from {TRAINED_RIVALS}.")
     settings = settings or DiscoverySettings()
     if not find_spec("pycombo"):
-        console().print("Combo is left out. To include it, run in the umsd checkout: pip install '.[combo]'")
+        console().print(f"Combo is left out, since it is not installed. {install_advice('combo')}")
     boards = {period.name: Scoreboard("refitted") for period in settings.periods}
     for halving_seed in track(range(seed, seed + halvings), "Comparing methods"):
         halves = Cards.halves(dataset, halving_seed)

@@ -137,3 +137,16 @@ def test_formulas_stay_text_in_csv(tmp_path):
         "007,-1",
         ",-1",
     ]
+
+
+def test_the_cache_is_private_and_drops_only_its_own_unused_entries(tmp_path, monkeypatch):
+    monkeypatch.setenv("UMSD_CACHE", str(tmp_path))
+    assert cache.cache_root().stat().st_mode & 0o777 == 0o700
+    (mine := tmp_path / "v1" / "mine").mkdir(parents=True)
+    os.utime(mine, (0, 0))
+    entries = {key: cache.cached_folder(key, lambda folder: None) for key in ("unused", "used")}
+    for entry in entries.values():
+        os.utime(entry / cache.LAST_USE, (0, 0))
+    for key in ("used", "new"):
+        cache.cached_folder(key, lambda folder: None)
+    assert {path.name for path in tmp_path.glob("v*/*")} == {"mine", "used", "new"}

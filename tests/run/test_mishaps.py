@@ -5,6 +5,7 @@ import subprocess
 import sys
 import time
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from toy_data import commuter_city
@@ -13,6 +14,7 @@ import umsd
 from umsd import steps
 from umsd.cli import main
 from umsd.workspace import locked
+from umsd_env.files import staged
 
 
 def contents(folder):
@@ -52,6 +54,8 @@ def test_other_data_or_settings_never_replace_results_unasked(city, quick, out, 
     before = contents(out)
     with pytest.raises(umsd.UmsdError, match=r"differs in: seed.*--overwrite"):
         umsd.run(city, out, seed=1, **quick)
+    with pytest.raises(umsd.UmsdError, match="differs in: max_steps"):
+        umsd.run(city, out, periods=quick["periods"])
     with pytest.raises(umsd.UmsdError, match="differs in: data"):
         umsd.run(commuter_city(tmp_path / "other", n_cards=50), out, **quick)
     assert contents(out) == before
@@ -139,3 +143,62 @@ def test_a_lone_step_takes_the_data_of_an_unfinished_run(city, quick, tmp_path, 
             umsd.run(city, tmp_path, **quick)
     assert umsd.report(out=tmp_path).record["data"]["folder"] == str(city)
     assert started == ["train", "evaluate", "discover", "report"]
+
+
+def test_users_own_files_survive_and_outdated_figures_do_not(out):
+    mine = {Path("tables/pivot.xlsx"): b"mine", Path("figures/slides/1.png"): b"mine too"}
+    (out / "figures/slides").mkdir()
+    for path, content in mine.items():
+        (out / path).write_bytes(content)
+    umsd.discover(out=out, periods=["always=all"], overwrite=True)
+    assert contents(out).items() >= mine.items()
+    assert (out / "figures/map_types_always.png").exists()
+    assert not list(out.glob("figures/*weekday*"))
+
+
+@pytest.mark.parametrize("moves", [1, 5, 18])
+def test_an_interruption_while_the_results_move_in_is_resumed(out, monkeypatch, moves):
+    replace, left = Path.replace, iter(range(moves))
+
+    def failing(path, target):
+        if ".work-" not in str(target) and next(left, None) is None:
+            raise KeyboardInterrupt
+        return replace(path, target)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "replace", failing)
+        with pytest.raises(KeyboardInterrupt):
+            umsd.discover(out=out, types=4, overwrite=True)
+    assert len(umsd.discover(out=out, types=4, overwrite=True).structure["weekday"].types.numbers) == 4
+    assert "\nweekday,type,4," in (out / "tables/groups.csv").read_text()
+    assert not list(out.glob(".work-*"))
+
+
+def test_a_write_that_the_system_refuses_is_an_os_error_in_every_library(out):
+    """A limit on file size fails real writes as a full disk does. It stops an npz, the GeoPackage and the page."""
+    resource = pytest.importorskip("resource")
+    before, (soft, hard) = contents(out), resource.getrlimit(resource.RLIMIT_FSIZE)
+    for kilobytes in (20, 80, 180):
+        resource.setrlimit(resource.RLIMIT_FSIZE, (1000 * kilobytes, hard))
+        try:
+            with pytest.raises(OSError, match="too large"):
+                umsd.discover(out=out, types=4, overwrite=True)
+        finally:
+            resource.setrlimit(resource.RLIMIT_FSIZE, (soft, hard))
+        assert contents(out) == before
+
+
+def test_a_full_disk_is_named(tmp_path, monkeypatch):
+    monkeypatch.setattr(shutil, "disk_usage", lambda path: SimpleNamespace(free=0))
+    with pytest.raises(OSError, match=f"disk that holds {tmp_path} is full"), staged(tmp_path):
+        raise OSError("4000 requested and 992 written")
+
+
+def test_a_moved_dataset_is_asked_for_once(city, out, tmp_path):
+    moved = shutil.copytree(city, tmp_path / "moved")
+    umsd.report(moved, out)
+    moved.rename(tmp_path / "again")
+    with pytest.raises(umsd.UmsdError, match=r"no longer in .*moved. Name its folder"):
+        umsd.report(out=out)
+    umsd.report(tmp_path / "again", out)
+    assert umsd.report(out=out).record["data"]["folder"] == str(tmp_path / "again")

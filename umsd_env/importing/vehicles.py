@@ -81,20 +81,22 @@ def read_vehicles(
             check_points(table, "lat", "lon", mapping.crs, places.stops.plane)
     query = f"""SELECT number, coalesce({arrival}, {departure} - {LAYOVER_SECONDS}) AS seconds, {columns}
         FROM {table.view} JOIN {numbers} ON label = {label} WHERE number >= 0 AND seconds > 0 ORDER BY ALL"""
-    keys, values = (
-        np.lib.format.open_memmap(db.scratch / db.new_name(), "w+", kind, (count + 1,))
-        for kind in (np.int64, np.int32 if visits else np.complex64)
-    )
-    used = 0
-    for batch in db.batches(query, whole="number"):
-        value = stops[batch["stop"]] if visits else _on_plane(batch, mapping, places)
-        keep = ~np.isnan(value)
-        rows = slice(used, used := used + int(keep.sum()))
-        keys[rows], values[rows] = _key(batch["number"], batch["seconds"])[keep], value[keep]
-    if not used:
+    keys, values = (db.scratch / db.new_name() for _ in range(2))
+    kind = np.int32 if visits else np.complex64
+    with keys.open("wb") as key_file, values.open("wb") as value_file:  # a full disk kills whoever writes to a map
+        for batch in db.batches(query, whole="number"):
+            value = stops[batch["stop"]] if visits else _on_plane(batch, mapping, places)
+            keep = ~np.isnan(value)
+            key_file.write(_key(batch["number"], batch["seconds"])[keep].data)
+            value_file.write(value[keep].astype(kind).data)
+    if not keys.stat().st_size:
         raise UmsdError(f"{table.name} has no usable row for any vehicle that the taps name. Do the vehicle ids agree?")
-    gap = 60 * mapping.rules.vehicle_gap_minutes
-    return Vehicles(np.asarray(keys[:used]), np.asarray(values[:used]), gap, count + len(table.overlong))
+    return Vehicles(
+        np.asarray(np.memmap(keys, np.int64, "r")),
+        np.asarray(np.memmap(values, kind, "r")),
+        gap_seconds=60 * mapping.rules.vehicle_gap_minutes,
+        rows_read=count + len(table.overlong),
+    )
 
 
 def _on_plane(batch: dict[str, Array], mapping: ExportMapping, places: Places) -> Array:

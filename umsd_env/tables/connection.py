@@ -107,7 +107,6 @@ class Database:
 @contextmanager
 def database() -> Iterator[Database]:
     """Open an empty database. It and its files are gone afterwards."""
-    cache_root().mkdir(mode=0o700, parents=True, exist_ok=True)
     with scratch_folder(cache_root()) as scratch:
         config: dict[str, Any] = {
             "temp_directory": str(scratch / "spill"),
