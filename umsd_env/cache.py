@@ -14,7 +14,7 @@ from umsd_env.arrays import Array
 from umsd_env.errors import UmsdError
 from umsd_env.files import scratch_folder, user_path
 
-CACHE_VERSION = 3
+CACHE_VERSION = 4
 """Raise this when code changes what the same input is turned into."""
 LARGE_FILE_BYTES = 100_000_000
 TIMESTAMP_SECONDS = 3

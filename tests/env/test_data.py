@@ -150,3 +150,11 @@ def test_the_cache_is_private_and_drops_only_its_own_unused_entries(tmp_path, mo
     for key in ("used", "new"):
         cache.cached_folder(key, lambda folder: None)
     assert {path.name for path in tmp_path.glob("v*/*")} == {"mine", "used", "new"}
+
+
+def test_a_period_takes_hours_and_minutes():
+    assert (
+        Period.parse("am=weekday:07:30-9:45")
+        == Period.parse("am=weekday:7.5-9.75")
+        == Period("am", "weekday", 7.5, 9.75)
+    )

@@ -159,3 +159,16 @@ def test_a_fault_gets_a_message_and_leaves_no_dataset(importer, rows, options, m
 def test_raw_exports_may_not_lie_in_the_output_folder(importer, tmp_path):
     with pytest.raises(UmsdError, match="must not hold raw exports"):
         importer(DAY, gtfs=importer.feed, out=tmp_path, overwrite=True)
+
+
+def test_swapped_columns_put_no_card_id_in_the_summary(importer):
+    rows = [f"a1,08:{minute:02},bus,99001{minute:02}" for minute in range(12)] + ["ann,08:00,bus,a1"]
+    summary = importer(rows, stops=importer.stops)
+    assert summary.unknown_stops[0]["name"] == "#######"
+    assert "99001" not in str(summary) + (importer.out / "import.json").read_text()
+
+
+def test_one_file_without_times_of_day_is_named(importer):
+    dates = importer.write("dates.csv", "card_id,time,stop_id\nann,2024-03-05,a1\nann,2024-03-05,a2\n")
+    with pytest.raises(UmsdError, match=r"dates\.csv has dates but no time of day"):
+        importer.files([importer.taps("ann,08:00,bus,a1"), dates], stops=importer.stops)

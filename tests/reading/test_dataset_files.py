@@ -153,3 +153,34 @@ def test_pois_are_placed_on_the_plane_of_the_stops(tmp_path):
 @pytest.mark.parametrize(("name", "targets"), [("mibici", 46_820), ("foursquare_nyc", 18_620), ("hwaseong", 7_963)])
 def test_real_datasets_keep_all_their_targets(real_data, name, targets):
     assert gym.make_vec(ENV_ID, data=real_data / name, split="test").n_targets == targets
+
+
+@pytest.mark.parametrize("write", ["%Y-%m-%d", "%Y-%m-%d 00:00:00"])
+def test_dates_without_a_time_of_day_are_refused(tmp_path, write):
+    with pytest.raises(UmsdError, match="dates but no time of day"):
+        load(tmp_path, TRIPS.assign(board_time=TRIPS.board_time.dt.strftime(write)))
+
+
+def test_an_unset_clock_is_refused(tmp_path):
+    with pytest.raises(UmsdError, match="never set"):
+        load(tmp_path, changed(TRIPS, board_time=pd.Timestamp(0)))
+
+
+def test_stop_ids_that_lost_their_zeros_still_match(tmp_path):
+    numbered = load(tmp_path / "zeros", TRIPS.replace("^s", "", regex=True), STOPS.replace("^s", "00", regex=True))
+    np.testing.assert_equal(asdict(numbered.trips), asdict(load(tmp_path / "clean").trips))
+
+
+@pytest.mark.parametrize("other", ["board_stop", "board_time"])
+def test_swapped_columns_do_not_put_a_card_id_in_the_message(tmp_path, other):
+    with pytest.raises(UmsdError, match=f"line 2: {other} 'xxxx#####'"):
+        load(tmp_path, TRIPS.rename(columns={"card_id": other, other: "card_id"}))
+
+
+@pytest.mark.parametrize(
+    ("about", "message"),
+    [({"holiday": []}, "mean holidays"), ({"Time_Zone": "UTC"}, "mean timezone"), ({"synthetic": "no"}, "true or")],
+)
+def test_a_mistake_in_dataset_json_is_named(tmp_path, about, message):
+    with pytest.raises(UmsdError, match=message):
+        load(tmp_path, source="a key of my own", **about)

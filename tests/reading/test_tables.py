@@ -208,3 +208,32 @@ def test_names_match_exactly_before_loosely():
     ids, names = ["7", "007", "ab", "AB", "52"], ["Nord", "Nord", "罗湖", "Süd", ""]
     asked = ["007", "7", "AB", "Ab", "52.0", "Nord", "SÜD", "罗湖站", "07", ""]
     assert match_names(asked, ids, names, suffixes=["站"]).tolist() == [1, 0, 3, -1, 4, -1, 3, 2, -1, -1]
+
+
+def clocks(folder, values):
+    pd.DataFrame({"day": "2024-03-04", "time": values}).to_csv(folder / "clocks.csv", index=False)
+    with database() as db:
+        table = read_table(db, folder / "clocks.csv", ["day", "time"])
+        rows = db.run(f"SELECT {local_seconds(table, 'time', day_column='day')[0]} FROM {table.view} ORDER BY row")
+    return [seconds and seconds % 86400 for (seconds,) in rows]
+
+
+@pytest.mark.parametrize(
+    ("write", "step"),
+    [
+        (lambda s: s // 3600 * 10_000 + s // 60 % 60 * 100 + s % 60, 1),
+        (lambda s: s // 3600 * 100 + s // 60 % 60, 60),
+        (lambda s: s // 3600 * 1.0, 3600),
+        (lambda s: s / 86400, 1),
+    ],
+    ids=["HHMMSS", "HHMM", "hours", "fraction of a day"],
+)
+def test_a_column_of_numeric_clocks_has_one_layout(tmp_path, write, step):
+    seconds = np.append([0, 7, 131], np.random.default_rng(0).integers(86400, size=50))
+    assert clocks(tmp_path, [*write(seconds), 99999999]) == [*(seconds // step * step), None]
+
+
+@pytest.mark.parametrize("unit", [1, 60])
+def test_seconds_or_minutes_since_midnight_are_not_read_as_clocks(tmp_path, unit):
+    with pytest.raises(UmsdError, match="since midnight"):
+        clocks(tmp_path, np.random.default_rng(0).integers(86400, size=50) // unit)

@@ -54,11 +54,13 @@ class Period:
 
     @classmethod
     def parse(cls, text: str) -> "Period":
-        """Read `NAME=DAYS` or `NAME=DAYS:START-END`, such as `night=all:22-4`."""
-        match = re.fullmatch(r"([^=]+)=(\w+)(?::(\d+(?:\.\d+)?)-(\d+(?:\.\d+)?))?", text)
+        """Read `NAME=DAYS` or `NAME=DAYS:START-END`, such as `night=all:22-4` or `am=weekday:7:30-9:30`."""
+        clock = r"(\d+(?:\.\d+)?)(?::([0-5]\d))?"
+        match = re.fullmatch(rf"([^=]+)=(\w+)(?::{clock}-{clock})?", text)
         if not match:
             raise UmsdError(f"Write a period as NAME=DAYS:START-END, such as night=all:22-4; got {text!r}.")
-        return cls(match[1], match[2], float(match[3] or 0), float(match[4] or 24))
+        start, end = float(match[3] or 0) + int(match[4] or 0) / 60, float(match[5] or 24) + int(match[6] or 0) / 60
+        return cls(match[1], match[2], start, end)
 
     def contains(self, dataset: Dataset, times: Array) -> Array:
         """Whether each time lies in the period."""

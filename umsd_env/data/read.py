@@ -1,35 +1,20 @@
 """From a dataset's files to the arrays that are cached."""
 
-from collections.abc import Mapping
 from dataclasses import fields
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from umsd_env.arrays import Array
-from umsd_env.data.dataset import Dataset, Stops
+from umsd_env.data.dataset import Stops
 from umsd_env.data.positions import STRAY_KM, in_city
 from umsd_env.data.read_stops import OPTIONAL_STOP_COLUMNS, STOP_COLUMNS, read_stops
 from umsd_env.data.read_trips import OPTIONAL_TRIP_COLUMNS, TRIP_COLUMNS, read_trips
-from umsd_env.files import read_manifest
 from umsd_env.tables import Spelling, Table, database, read_table
 
 
-def folder_spelling(dataset: Dataset) -> Spelling:
-    """What `dataset.json` says about how the dataset's files are written."""
-    about = dataset.file("dataset.json")
-    return _spelling(read_manifest(about) if about else {})
-
-
-def _spelling(about: Mapping[str, Any]) -> Spelling:
-    where = """the dataset's dataset.json, as in {"format_version": 1, "NAME": "VALUE"}"""
-    return Spelling(about.get("encoding"), about.get("date_format"), about.get("timezone"), where)
-
-
-def read_dataset(trips_file: Path, stops_file: Path, about: Mapping[str, Any]) -> dict[str, Array]:
+def read_dataset(trips_file: Path, stops_file: Path, spelling: Spelling) -> dict[str, Array]:
     """The arrays that `load_dataset` caches."""
-    spelling = _spelling(about)
     with database() as db:
         stops = _checked_stops(read_table(db, stops_file, STOP_COLUMNS, OPTIONAL_STOP_COLUMNS, spelling))
         trips = read_trips(read_table(db, trips_file, TRIP_COLUMNS, OPTIONAL_TRIP_COLUMNS, spelling), stops)

@@ -12,7 +12,7 @@ from umsd_env.data.periods import DAY, DAY_START
 from umsd_env.data.read_stops import refuse_long_labels
 from umsd_env.errors import UmsdError
 from umsd_env.progress import progress
-from umsd_env.tables import Table, local_seconds, match_names, nearest_names
+from umsd_env.tables import Table, local_seconds, match_names, nearest_names, require_time_of_day
 from umsd_env.tables.names import NO_VALUE, fold
 
 TRIP_COLUMNS = ("card_id", "board_time", "board_stop")
@@ -26,6 +26,7 @@ def read_trips(table: Table, stops: Stops) -> dict[str, Array]:
     db = table.db
     with db.showing(f"Checking {table.name}"):
         board_time, alight_time = local_seconds(table, "board_time", "alight_time")
+        require_time_of_day(table, "board_time", board_time)
         origin, count = _origin_and_count(table, board_time, alight_time)
         board_stops, board_stop = _stop_labels(table, "board_stop", stops)
         alight_stops, alight_stop = _stop_labels(table, "alight_stop", stops)
@@ -103,11 +104,11 @@ def _origin_and_count(table: Table, board_time: str, alight_time: str) -> tuple[
     if first is None:
         raise UmsdError(f"{table.name} has no trips" + (" with a board_time." if count else "."))
     origin = first - DAY_START - (first - DAY_START - FIRST_MONDAY) % (7 * DAY)
+    span = f"The times in {table.name} run from {np.datetime64(first, 's')} to {np.datetime64(last, 's')}"
     if last - origin > MAX_YEARS * 365 * DAY or origin < np.datetime64("0001-01-01", "s").astype(int):
-        raise UmsdError(
-            f"The times in {table.name} run from {np.datetime64(first, 's')} to {np.datetime64(last, 's')}; "
-            f"the limit is {MAX_YEARS} years. Remove the rows with a placeholder date."
-        )
+        raise UmsdError(f"{span}; the limit is {MAX_YEARS} years. Remove the rows with a placeholder date.")
+    if abs(first) < DAY and last > 10 * 365 * DAY:
+        raise UmsdError(f"{span}. The first is what a clock shows that was never set. Remove those rows.")
     return origin, count
 
 
@@ -117,11 +118,13 @@ def _stop_labels(table: Table, column: str, stops: Stops) -> tuple[Array, str]:
     found = match_names(labels, stops.ids)
     unknown = [index for index in np.flatnonzero(found == NONE) if fold(labels[index]) not in ("", *NO_VALUE)]
     if unknown:
-        near = nearest_names(labels[unknown[0]], stops.ids)
+        is_unknown = f"{label} IN (FROM {table.db.store({'label': unknown})})"
+        [(first,)] = table.db.run(f"SELECT arg_min({label}, row) FROM {table.view} WHERE {is_unknown}")
+        near = nearest_names(labels[first], stops.ids)
         problem = "is an unknown stop: stops.csv has no such stop_id"
         problem += f" (the nearest are {', '.join(near)})" if near else ""
         problem += f". {len(unknown) - 1:,} other ids are unknown too" if len(unknown) > 1 else ""
-        table.refuse(f"{label} = {unknown[0]}", column, problem)
+        table.refuse(is_unknown, column, problem)
     return found, label
 
 

@@ -21,6 +21,9 @@ from umsd_env.importing.taps import EMPTY_ROW, FIRST_YEAR, LAST_YEAR, NO_CARD, U
 from umsd_env.importing.trips_file import TripsFile
 from umsd_env.network.gtfs import Feed
 from umsd_env.progress import progress
+from umsd_env.tables.names import disguise
+
+NO_TIME, NO_KIND = f"no readable time in {FIRST_YEAR}-{LAST_YEAR}", "unknown kind of tap"
 
 
 def convert(stream: TapStream, finder: StopFinder, feed: Feed | None, target: Path) -> ImportSummary:
@@ -41,6 +44,8 @@ def convert(stream: TapStream, finder: StopFinder, feed: Feed | None, target: Pa
             trips, paired_exits = _trips(taps, chainer, rules, ledger)
             written.add(trips)
             used += len(trips["row"]) + paired_exits
+    unreadable = max(unknown.total(), ledger.rejected[NO_TIME], ledger.rejected[NO_KIND])
+    show = disguise if stream.table.may_be_mixed_up(unreadable) else str
     summary = ImportSummary(
         rows_read=used + ledger.rejected.total(),
         rows_used=used,
@@ -49,16 +54,17 @@ def convert(stream: TapStream, finder: StopFinder, feed: Feed | None, target: Pa
         trips=written.trips,
         journeys=written.journeys,
         stops=len(places.stops),
-        notes=import_notes(finder, feed, written, ledger.coverage()["total"]["alighting_inferred"]),
-        unknown_stops=commonest_unknown(unknown, [*places.ids, *places.names]),
+        notes=import_notes(stream.table, finder, feed, written, ledger.coverage()["total"]["alighting_inferred"]),
+        unknown_stops=commonest_unknown(unknown, [*places.ids, *places.names], show),
         coverage=ledger.coverage(),
-        rejected_rows=ledger.details(),
+        rejected_rows=ledger.details(show),
         files=[path.name for path in stream.table.files],
         mapping=stream.mapping.name,
         rules=asdict(rules),
     )
     if not used:
-        raise UmsdError(f"No trip could be made from {stream.table.name}.\n{summary.accounting()}")
+        advice = "Check that the mapping names the right columns, with `date` if the date has one of its own."
+        raise UmsdError(f"No trip could be made from {stream.table.name}. {advice}\n{summary.accounting()}")
     return summary
 
 
@@ -69,8 +75,8 @@ def _screen(rows: dict[str, Array], ledger: Ledger) -> dict[str, Array]:
     reasons = {
         "no card id": kind == NO_CARD,
         "not a boarding or alighting": kind == IGNORE,
-        "unknown kind of tap": kind == UNKNOWN_KIND,
-        f"no readable time in {FIRST_YEAR}-{LAST_YEAR}": rows["time"] == NONE,
+        NO_KIND: kind == UNKNOWN_KIND,
+        NO_TIME: rows["time"] == NONE,
     }
     return ledger.reject(rows, reasons)
 

@@ -1,6 +1,7 @@
 """Counting what became of every row."""
 
 from collections import Counter
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -54,9 +55,9 @@ class Ledger:
             "by_hour": named([f"{hour:02}" for hour in range(24)], self.by_hour),
         }
 
-    def details(self) -> dict[str, Any]:
-        """For each reason, the first line numbers in each file, and a few rows with the card masked."""
-        examples = self._examples([int(row) for rows in self.first_rows.values() for row in rows[:EXAMPLES_KEPT]])
+    def details(self, show: Callable[[str], str]) -> dict[str, Any]:
+        """For each reason, the first line numbers in each file, and a few rows as `show` writes their cells."""
+        examples = self._examples([int(row) for rows in self.first_rows.values() for row in rows[:EXAMPLES_KEPT]], show)
         details: dict[str, Any] = {}
         for reason, _ in self.rejected.most_common():
             rows = self.first_rows[reason].tolist()
@@ -65,7 +66,7 @@ class Ledger:
                 details[reason]["lines"].setdefault(file, []).append(line)
         return details
 
-    def _examples(self, rows: list[int]) -> dict[int, dict[str, Any]]:
+    def _examples(self, rows: list[int], show: Callable[[str], str]) -> dict[int, dict[str, Any]]:
         """A row with no card may have slipped a column, so that its card id stands elsewhere. Its values stay out."""
         table = self.table
         values = ", ".join("'***'" if name == "card" else f"left({name}::VARCHAR, 60)" for name in table.headings)
@@ -73,6 +74,6 @@ class Ledger:
         examples: dict[int, dict[str, Any]] = {}
         for row, has_card, *cells in table.db.run(query) if rows else ():
             file, line = table.locate(row)
-            given = {heading: cell for heading, cell in zip(table.headings.values(), cells, strict=True) if cell}
+            given = {heading: show(cell) for heading, cell in zip(table.headings.values(), cells, strict=True) if cell}
             examples[row] = {"file": file, "line": line, "values": given if has_card else {}}
         return examples

@@ -1,6 +1,7 @@
 """What an import tells the user besides its counts."""
 
 from collections import Counter
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -9,20 +10,24 @@ from umsd_env.arrays import NONE
 from umsd_env.importing.boarding import StopFinder
 from umsd_env.importing.trips_file import TripsFile
 from umsd_env.network.gtfs import Feed
-from umsd_env.tables import nearest_names
+from umsd_env.tables import Table, nearest_names
 
 UNKNOWN_STOPS_LISTED = 50
 
 
-def commonest_unknown(unknown: Counter[str], known: list[str]) -> list[dict[str, Any]]:
+def commonest_unknown(unknown: Counter[str], known: list[str], show: Callable[[str], str]) -> list[dict[str, Any]]:
+    """The commonest names that match no stop, with their rows and their nearest matches."""
     commonest = sorted(unknown, key=lambda name: (-unknown[name], name))[:UNKNOWN_STOPS_LISTED]
     return [
-        {"name": name[:60], "rows": unknown[name], "nearest": nearest_names(name[:60], known)} for name in commonest
+        {"name": show(name[:60]), "rows": unknown[name], "nearest": nearest_names(name[:60], known)}
+        for name in commonest
     ]
 
 
-def import_notes(finder: StopFinder, feed: Feed | None, written: TripsFile, inferred: int) -> list[str]:
+def import_notes(table: Table, finder: StopFinder, feed: Feed | None, written: TripsFile, inferred: int) -> list[str]:
     rules, notes = finder.mapping.rules, []
+    if "kind" in finder.mapping.taps and "kind" not in table:
+        notes.append(f"There is no column {finder.mapping.taps['kind'][0]}, so every row counts as a boarding.")
     if finder.snapped:
         notes.append(f"Stops were made from the taps' coordinates, with a radius of {rules.stop_radius_m:g} m.")
     elif written.boardings_inferred:

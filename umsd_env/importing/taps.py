@@ -11,7 +11,7 @@ from umsd_env.data.read_stops import refuse_long_labels
 from umsd_env.importing.cards import CardKey
 from umsd_env.importing.mapping import BOARD, BOARD_COLUMNS, IGNORE, TAP_COLUMNS, ExportMapping
 from umsd_env.importing.pairing import exits_first
-from umsd_env.tables import Database, Table, local_seconds, read_table
+from umsd_env.tables import Database, Table, local_seconds, read_table, require_time_of_day
 from umsd_env.tables.names import fold
 
 UNKNOWN_KIND, NO_CARD, EMPTY_ROW = range(IGNORE + 1, IGNORE + 4)
@@ -35,6 +35,7 @@ class TapStream:
         with db.showing("Checking taps"):
             refuse_long_labels(table, "line")
             times = local_seconds(table, "time", "alight_time", day_column="date" if "date" in table else None)
+            require_time_of_day(table, "time", times[0])
             self.times = {"": times[0], "alight_": times[1]}
             self.kind = _kind(table, mapping)
             found = {name: table.labels(name) for name in LABELLED}

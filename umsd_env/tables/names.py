@@ -23,6 +23,11 @@ def fold(name: str) -> str:
     return re.sub(r"^(\d+)[.,]0$", r"\1", " ".join(words))
 
 
+def disguise(text: str) -> str:
+    """The form of a value that may be a card id: each ASCII digit becomes `#` and each letter `x`."""
+    return re.sub("[0-9]", "#", re.sub("[A-Za-z]", "x", text))
+
+
 def column_key(name: str) -> str:
     """What `Stop ID`, `stop_id` and `stopId` have in common."""
     return re.sub(r"[\W_]", "", fold(name))
@@ -31,19 +36,19 @@ def column_key(name: str) -> str:
 def match_names(names: Sequence[str] | Array, *known: Sequence[str] | Array, suffixes: Sequence[str] = ()) -> Array:
     """Each name's index in the `known` lists, which describe the same things, or `NONE`.
 
-    The lists are tried in turn: exactly, then folded, then without the suffixes. A name that fits several things
-    matches none of them.
+    The lists are tried in turn: exactly, then folded, then without the suffixes and leading zeros. A name that fits
+    several things matches none of them.
     """
 
     def stem(name: str) -> str:
         name = fold(name)
         for suffix in suffixes:
             name = name.removesuffix(fold(suffix)).strip()
-        return name
+        return re.sub(r"^0+(?=\d+$)", "", name)
 
     found = np.full(len(names), NONE, np.int32)
     pending = [place for place, name in enumerate(names) if name]
-    spellings: list[Callable[[str], str]] = [str, fold, stem] if suffixes else [str, fold]
+    spellings: list[Callable[[str], str]] = [str, fold, stem]
     for key, labels in itertools.product(spellings, known):
         if pending:
             index = _unique(map(key, labels))

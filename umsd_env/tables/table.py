@@ -10,12 +10,14 @@ from umsd_env.arrays import Array
 from umsd_env.errors import UmsdError
 from umsd_env.tables.connection import Database
 from umsd_env.tables.header import Wanted
-from umsd_env.tables.names import FALSE, NO_VALUE, TRUE, fold
+from umsd_env.tables.names import FALSE, NO_VALUE, TRUE, disguise, fold
 from umsd_env.tables.readers import read_file
 from umsd_env.tables.spelling import Spelling
 
 LINE_BITS = 40
 MAX_LABELS = 2_000_000
+CARD_COLUMNS = ("card", "card_id")
+FEW_ROWS = 10
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,17 +50,30 @@ class Table:
         file, line = divmod(int(row), 1 << LINE_BITS)
         return self.files[file].name, line
 
+    def rows_of_files(self) -> list[tuple[str, str]]:
+        """Each file's name, and SQL for whether a row is from it."""
+        return [(path.name, f"row >> {LINE_BITS} = {number}") for number, path in enumerate(self.files)]
+
     def fault(self, row: int, problem: str) -> UmsdError:
         file, line = self.locate(row)
         return UmsdError(f"{file}, line {line}: {problem}")
 
     def refuse(self, condition: str, column: str, problem: str) -> None:
         """Raise an error that quotes `column` in the first row that meets the SQL condition, if any does."""
-        query = f"SELECT min(row), arg_min_null(tidy({column}::VARCHAR), row) FROM {self.view} WHERE {condition}"
-        [(row, value)] = self.db.run(query)
+        query = (
+            f"SELECT min(row), arg_min_null(tidy({column}::VARCHAR), row), count(*) FROM {self.view} WHERE {condition}"
+        )
+        [(row, value, count)] = self.db.run(query)
         if row is not None:
-            found = "is empty" if value is None else f"{value[:60]!r} {problem}"
+            shown = value and (disguise(value) if self.may_be_mixed_up(count) else value)
+            found = "is empty" if value is None else f"{shown[:60]!r} {problem}"
             raise self.fault(row, f"{self.headings[column]} {found}.")
+
+    def may_be_mixed_up(self, faulty_rows: int) -> bool:
+        """Whether so many rows share a fault that its column may be the cards', whose values must not be shown."""
+        if faulty_rows < FEW_ROWS or not any(column in self for column in CARD_COLUMNS):
+            return False
+        return bool(2 * faulty_rows > self.db.run(f"SELECT count(*) FROM {self.view}")[0][0])
 
     def require_numbers(self, *columns: str) -> None:
         for column in columns:

@@ -8,6 +8,7 @@ from datetime import date, datetime
 import pyarrow as pa
 
 from umsd_env.errors import UmsdError
+from umsd_env.tables.clocks import clock_text
 from umsd_env.tables.spelling import ORDERS
 from umsd_env.tables.table import Table
 
@@ -32,7 +33,7 @@ def local_seconds(table: Table, *columns: str, day_column: str | None = None) ->
     texts = {name: f"{table.view}.{name}::VARCHAR" for name in columns}
     if day_column:
         day = rf"regexp_replace(tidy({table.view}.{day_column}::VARCHAR), '[T ]00:00(:00)?$', '')"
-        texts = {name: f"{day} || ' ' || tidy({text})" for name, text in texts.items()}
+        texts = {name: f"{day} || ' ' || {clock_text(table, name)}" for name in columns}
     direct = {name: None if day_column else _direct(table, name) for name in columns}
     spelled = [texts[name] for name in columns if direct[name] is None]
     lookup = _read_spellings(table, spelled) if spelled else None

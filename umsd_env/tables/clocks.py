@@ -1,0 +1,50 @@
+"""Times of day that stand in a column of their own, where a number can mean several things."""
+
+from umsd_env.errors import UmsdError
+from umsd_env.tables.table import Table
+
+MOST = 0.9
+"""This share of a column's numbers decides how all are read, so that a few faulty ones do not."""
+DAY_FRACTION = r"0[.,]\d{3,}"
+
+
+def clock_text(table: Table, column: str) -> str:
+    """SQL for a time of day as text.
+
+    A spreadsheet drops leading zeros, so `211` is 02:11 among HHMM and 00:02:11 among HHMMSS. It also saves a time
+    as a fraction of the day.
+    """
+    text = f"tidy({table.view}.{column}::VARCHAR)"
+    digits = rf"regexp_extract({text}, '^(\d+)(\.0)?$', 1)"
+    [(length, fractions)] = table.db.run(
+        f"""SELECT quantile_disc(nullif(length({digits}), 0), {MOST}),
+            avg(regexp_full_match({text}, '{DAY_FRACTION}')::INTEGER) FROM {table.view}"""
+    )
+    if (fractions or 0) > 1 - MOST:
+        seconds = f"least(round(86400 * number({text})), 86399)"
+        return f"CASE WHEN number({text}) < 1 THEN (TIME '00:00' + to_seconds({seconds}))::VARCHAR END"
+    if length is None:
+        return text
+    width = length + length % 2
+    padded = f"CASE WHEN length({digits}) <= {width} THEN lpad({digits}, {width}, '0') END"
+    valid = rf"regexp_full_match(coalesce({padded}, ''), '[0-3]\d([0-5]\d){{0,2}}')"
+    [(share,)] = table.db.run(f"SELECT avg({valid}::INTEGER) FROM {table.view} WHERE {digits} != ''")
+    if share < MOST:
+        raise UmsdError(
+            f"{table.headings[column]} in {table.name} holds numbers that are not clock times like 8, 815 or 81500."
+            " If they count seconds or minutes since midnight, write them like 08:15:00."
+        )
+    return f"CASE WHEN {digits} = '' THEN {text} ELSE {padded} END"
+
+
+def require_time_of_day(table: Table, column: str, seconds: str) -> None:
+    """Refuse a file whose times all lie at midnight. Read as they are, they would count for the service day before."""
+    for file, rows in table.rows_of_files():
+        timed = f"SELECT {seconds} FROM {table.view} WHERE {rows} AND {seconds} NOTNULL"
+        if len(table.db.run(f"{timed} LIMIT 2")) > 1 and not table.db.run(
+            f"{timed} AND {seconds} % 86400 != 0 LIMIT 1"
+        ):
+            raise UmsdError(
+                f"{table.headings[column]} in {file} has dates but no time of day, which chains and periods need."
+                " If the time has a column of its own, name both in a mapping file for `umsd import`."
+            )
