@@ -49,6 +49,7 @@ class Steps:
 
     def discover(self) -> None:
         from umsd.evaluation.report import write_exports
+        from umsd.evaluation.report.caveats import caveats
         from umsd.evaluation.structure import compare, discover
         from umsd.training.embeddings import card_embeddings
         from umsd.training.usage import Usage
@@ -65,7 +66,9 @@ class Steps:
         save_structure(structure, folder)
         write_embeddings(structure, folder / "embeddings.npz", cards)
         write_exports(folder, dataset, self._areas, structure)
-        self._write_metrics(self._metrics() | {"structure": structure.summary()})
+        self._write_metrics(
+            self._metrics() | {"structure": structure.summary(), "caveats": caveats(dataset, self._areas)}
+        )
 
     def report(self) -> None:
         from umsd.evaluation.report import write_report

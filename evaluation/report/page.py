@@ -9,6 +9,7 @@ import numpy as np
 
 from umsd.evaluation.presentation.markup import render
 from umsd.evaluation.report import verdicts
+from umsd.evaluation.report.caveats import caveats
 from umsd.evaluation.report.contents import Contents
 from umsd.evaluation.report.map_data import map_data
 from umsd.evaluation.report.measures import MEASURES
@@ -38,6 +39,7 @@ def render_page(
         headline=verdicts.headline(contents.structure, findings, contents.changes[lead.kind] if lead else []),
         opening=(lead.kind, lead.period) if lead else (GROUPINGS[0], contents.structure.periods[0].period.name),
         data=_about_data(contents.dataset),
+        caveats=caveats(contents.dataset, contents.areas),
         map_data=map_data(contents),
         figures=figures,
         tables=tables,

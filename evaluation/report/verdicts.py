@@ -47,7 +47,7 @@ def own_score(found: PeriodStructure, kind: str) -> MethodScore | None:
 def grade(finding: Finding) -> str:
     score = own_score(finding.found, finding.kind)
     stability = score.stability if score and score.stability else 0
-    return next(name for name, least in GRADES.items() if stability >= least)
+    return next(name for name, least in GRADES.items() if round(stability, 2) >= least)  # as the page shows it
 
 
 def why_missing(found: PeriodStructure, kind: str) -> str:

@@ -4,6 +4,7 @@ import geopandas as gpd
 import numpy as np
 import pandas as pd
 import pytest
+import shapely
 from toy_data import MONDAY, commuter_trips, grid_stops, write_dataset
 
 import umsd
@@ -70,3 +71,17 @@ def test_chains_that_are_too_short_are_called_so(discover):
     trips = commuter_trips(days=2).assign(card_id=lambda table: table.index.astype(str))
     with pytest.raises(umsd.UmsdError, match="chains are too short"):
         discover(trips[["card_id", "board_time", "board_stop"]], grid_stops(24))
+
+
+def test_stops_outside_the_zones_and_a_shared_card_id_are_pointed_out(tmp_path):
+    trips = commuter_trips(n_cards=300, days=2)
+    trips.loc[::8, "card_id"] = "0"
+    folder = write_dataset(tmp_path / "data", trips, grid_stops(24))
+    rows = [shapely.box(10.99, 47.9975 + 0.005 * row, 11.1, 48.0025 + 0.005 * row) for row in range(3)]
+    gpd.GeoDataFrame(geometry=rows, crs=4326).to_file(folder / "zones.geojson")
+    result = umsd.run(folder, tmp_path / "out", max_steps=4096, periods=["weekday=weekday"])
+    outside = trips[["board_stop", "alight_stop"]].isin([f"s{stop}" for stop in range(18, 24)]).any(axis=1).mean()
+    zones, shared = result.metrics["caveats"]
+    assert f"6 stops of 24, where {outside:.0%} of trips" in zones
+    assert "cash fares" in shared
+    assert all(caveat in result.report.read_text() for caveat in (zones, shared))

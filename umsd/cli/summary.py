@@ -18,6 +18,7 @@ def summarise(run: Run) -> str:
         lines += [f"  {name:<14}{_number(score['precision'])}" for name, score in metrics["prediction"].items()]
     for name, period in metrics.get("structure", {}).items():
         lines += _period(name, period)
+    lines += metrics.get("caveats", [])
     lines.append(f"Report: {run.report.resolve()}" if run.report.exists() else f"Results: {run.folder.resolve()}")
     return "\n".join(lines)
 
