@@ -62,6 +62,7 @@ class Task:
     steps: int = 0
     agent: Agent | None = None
     curve: list[dict[str, float]] = field(default_factory=list)
+    told_to_stop: bool = False
     _started: float = field(default_factory=time.process_time)
     _stopped_at: float | None = None
     _checkpoints: tuple[float, ...] = CHECKPOINTS
@@ -106,11 +107,16 @@ class Task:
         """Count steps that are about to be taken, or raise `BudgetSpent`. The environments call this themselves."""
         out_of_steps = steps > 0 and self.steps >= (self.budget.steps or float("inf"))
         if out_of_steps or self.cpu_seconds >= (self.budget.seconds or float("inf")):
-            raise BudgetSpent
+            self.stop()
         if self._checkpoints and self.progress >= self._checkpoints[0]:
             self._checkpoints = tuple(share for share in self._checkpoints if share > self.progress)
             self.add_to_curve()
         self.steps += steps
+
+    def stop(self) -> NoReturn:
+        """End the agent's training."""
+        self.told_to_stop = True
+        raise BudgetSpent
 
     def add_to_curve(self) -> None:
         """Record the agent's validation precision, at no cost to its budget."""

@@ -13,9 +13,14 @@ from umsd_env.arrays import Array
 from umsd_env.data import DataSource
 
 
-def make_vec_env(data: DataSource = None, num_envs: int = 256, **settings: Any) -> "BatchedVecEnv":
-    """An SB3 `VecEnv` of `UrbanMobility-v0`, taking the arguments of `gym.make`."""
-    return BatchedVecEnv(gym.make_vec(ENV_ID, num_envs, data=data, autoreset_mode="SameStep", **settings))
+def make_vec_env(
+    data: DataSource = None, num_envs: int = 256, seed: int | None = None, **settings: Any
+) -> "BatchedVecEnv":
+    """An SB3 `VecEnv` of `UrbanMobility-v0`, taking the arguments of `gym.make`. The seed is for its first reset."""
+    envs = BatchedVecEnv(gym.make_vec(ENV_ID, num_envs, data=data, autoreset_mode="SameStep", **settings))
+    if seed is not None:
+        envs.seed(seed)
+    return envs
 
 
 class BatchedVecEnv(VecEnv):

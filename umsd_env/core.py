@@ -31,6 +31,8 @@ class Core:
     ) -> None:
         if render_mode not in (None, "rgb_array"):
             raise UmsdError(f"The only render_mode is rgb_array; got {render_mode!r}.")
+        if not (reward is None or callable(reward)):
+            raise UmsdError(f"reward must be a Reward or a function of (hit, km); got {reward!r}.")
         self.render_mode = render_mode
         self.dataset = load_dataset(data)
         self.graph = VisitGraph(self.dataset, inferred_alightings)

@@ -43,7 +43,7 @@ class UrbanMobilityEnv(gym.Env[Observation, np.int64]):
     episode terminates at the day's last visit or at a split boundary. It is never truncated.
 
     ## Info
-    After each step, `true_stop` is the right action, and `scored` is false once episodes repeat.
+    After each step, `true_stop` is the stop that the card went to, and `scored` is false once episodes repeat.
 
     Args:
         data: A dataset or its folder. The default is the built-in synthetic city.

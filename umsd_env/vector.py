@@ -53,6 +53,8 @@ class UrbanMobilityVectorEnv(gym.vector.VectorEnv[Observation, Array, Array]):
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Observation, dict[str, Any]]:
+        if options and "reset_mask" in options:
+            return self._reset_some(np.asarray(options["reset_mask"]), seed), {}
         super().reset(seed=seed)
         self._schedule = self.core.schedule(self.num_envs, self.np_random)
         self.position: Array = self._schedule.next(np.arange(self.num_envs))
@@ -77,7 +79,16 @@ class UrbanMobilityVectorEnv(gym.vector.VectorEnv[Observation, Array, Array]):
         else:
             restarting, self._ended = np.flatnonzero(self._ended), ended.copy()
         self.position[restarting] = self._start[restarting] = self._schedule.next(restarting)
-        return self.core.view.observe(self.position), reward * playing, ended, np.zeros(self.num_envs, bool), info
+        reward = np.multiply(reward, playing, dtype=np.float64)
+        return self.core.view.observe(self.position), reward, ended, np.zeros(self.num_envs, bool), info
+
+    def _reset_some(self, mask: Array, seed: int | None) -> Observation:
+        """Start the next episode in the copies that the mask selects."""
+        if self._schedule is None or seed is not None or mask.dtype != bool or mask.shape != (self.num_envs,):
+            raise UmsdError(f"reset_mask takes {self.num_envs} booleans and no seed, after a reset of all copies.")
+        self.position[mask] = self._start[mask] = self._schedule.next(np.flatnonzero(mask))
+        self._ended[mask] = False
+        return self.core.view.observe(self.position)
 
     def action_masks(self) -> Array:
         """Which actions name a stop now, as sb3-contrib's MaskablePPO asks."""

@@ -102,14 +102,15 @@ class GraphDQN(DQN):
         return self.extractor.stop_table.detach().cpu().numpy().copy()
 
     def q_values(self, observation: Observation, target: bool = False) -> Array:
-        """`Q(s, a)` for a batch of observations, shaped (observations, stops), by the online or the target network."""
-        return self._apply(self.q_net_target if target else self.q_net, observation)
+        """`Q(s, a)` of every stop for one observation or each of a batch, by the online or the target network."""
+        values = self._apply(self.q_net_target if target else self.q_net, observation)
+        return values if np.ndim(observation["stops"]) > 1 else values[0]
 
     def predict(
         self, observation: Any, state: Any = None, episode_start: Any = None, deterministic: bool = False
     ) -> tuple[Array, Any]:
         """The best stop for one observation or a batch. Unless `deterministic`, each row may explore on its own."""
-        actions = self._apply(self.q_net._predict, {key: np.atleast_2d(value) for key, value in observation.items()})
+        actions = self._apply(self.q_net._predict, observation)
         if not deterministic:
             explores = self._rng.random(len(actions)) < self.exploration_rate
             actions[explores] = self._rng.integers(self.city.n_stops, size=explores.sum())
@@ -199,7 +200,7 @@ class GraphDQN(DQN):
             raise UmsdError(f"This agent was trained on {n_stops:,} stops, but the observation is from other stops.")
         self.policy.set_training_mode(False)
         size = min(ROWS_AT_ONCE, SCORES_AT_ONCE // n_stops + 1)
-        parts = [torch.tensor(value, device=self.device).split(size) for value in observation.values()]
+        parts = [torch.tensor(np.atleast_2d(value), device=self.device).split(size) for value in observation.values()]
         with torch.inference_mode():
             results = [network(dict(zip(observation, part, strict=True))) for part in zip(*parts, strict=True)]
         return torch.cat(results).cpu().numpy()

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from umsd_env.arrays import Array
+from umsd_env.errors import UmsdError
 from umsd_env.files import read_arrays, read_manifest, staged, write_manifest
 
 PARTS = ("city", "weights")
@@ -27,6 +28,8 @@ class StoredAgent:
 
     @classmethod
     def read(cls, folder: Path) -> "StoredAgent":
+        if folder.is_file():
+            raise UmsdError(f"An agent is a folder with agent.json and agent.npz, but {folder} is a file.")
         manifest = read_manifest(folder / "agent.json")
         parts: dict[str, dict[str, Array]] = {part: {} for part in PARTS}
         for key, array in read_arrays(folder / "agent.npz").items():

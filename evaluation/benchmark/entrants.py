@@ -24,7 +24,7 @@ from umsd_env.reward import Reward
 
 AgentSpec: TypeAlias = str | AgentFactory | AgentSettings
 """A built-in name, `FILE.py:NAME`, `MODULE:NAME`, a class or function that takes a `Task`, or settings for umsd."""
-Agents: TypeAlias = str | Sequence[AgentSpec] | Mapping[str, AgentSpec]
+Agents: TypeAlias = AgentSpec | Sequence[AgentSpec] | Mapping[str, AgentSpec]
 
 UMSD_CODE = ("umsd.agents", "umsd.training", "umsd_env.graph")
 RIVAL_CODE = ("umsd.agents.rivals", "umsd_env.graph", "umsd_env.views")
@@ -66,6 +66,8 @@ def entrants(agents: Agents) -> list[Entrant]:
     """Check and name the agents. In text, commas separate agents and `LABEL=SPEC` renames one."""
     if isinstance(agents, str):
         agents = [spec.strip() for spec in agents.split(",") if spec.strip()]
+    elif not isinstance(agents, Iterable):
+        agents = [agents]
     pairs: Iterable[tuple[str, AgentSpec]] = agents.items() if isinstance(agents, Mapping) else map(_named, agents)
     found = [_entrant(name, spec) for name, spec in pairs]
     names = [entrant.name for entrant in found]

@@ -43,7 +43,7 @@ def _sections(result: BenchmarkResult, rules: Rules) -> list[Section]:
     }
     scores = [
         {
-            "Agent": row.agent,
+            "Agent": row.agent + (" (over budget)" if _overspent(row, rules) else ""),
             "Learns from": SIGNALS.get(row.reveal, "not stated"),
             "Precision": _interval(row.precision, row.precision_low, row.precision_high),
             "IQM": _interval(row.iqm, row.iqm_low, row.iqm_high),
@@ -60,7 +60,7 @@ def _sections(result: BenchmarkResult, rules: Rules) -> list[Section]:
             "Agent": row.agent,
             "Seeds": str(row.seeds),
             "Steps": _number(row.steps, 0),
-            "Training, CPU s": _number(row.cpu_seconds, 1) + (" (over budget)" if _overspent(row, rules) else ""),
+            "Training, CPU s": _number(row.cpu_seconds, 1),
             "Scoring, CPU s": _number(row.scoring_seconds, 1),
             "Peak memory, MB": _number(row.peak_mb, 0),
         }

@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from numbers import Real
 from pathlib import Path
 
 import joblib
@@ -25,8 +26,8 @@ def budget_of(steps: int | None, seconds: float | None, default_seconds: float) 
 
 def check_counts(**counts: float | None) -> None:
     for name, count in counts.items():
-        if count is not None and not count > 0:
-            raise UmsdError(f"{name} must be above 0; got {count}.")
+        if count is not None and not (isinstance(count, Real) and count > 0):
+            raise UmsdError(f"{name} must be a number above 0; got {count}.")
 
 
 def load_scorable(data: DataSource, split: str) -> Dataset:

@@ -44,8 +44,9 @@ class Store:
             for name, value in fixed.items():
                 if stored.get(name) != value:
                     raise UmsdError(
-                        f"{folder} holds results whose {name} is {stored.get(name)}, not {value}. Results under other"
-                        " data or settings cannot be mixed: choose another output folder, or pass --overwrite."
+                        f"{folder} holds results whose {name} is {stored.get(name) or 'not set'}; now it is"
+                        f" {value or 'not set'}. Results under other data or settings cannot be mixed: give the same"
+                        " ones to resume, choose another output folder, or pass --overwrite."
                     )
             return
         require_unused(folder, overwrite)

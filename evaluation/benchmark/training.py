@@ -24,6 +24,8 @@ AgentFactory: TypeAlias = Callable[[Task], Agent]
 VALIDATION_TARGETS = 8000
 UNLIMITED_STEPS = 10**12
 GRACE_SECONDS = 3
+"""How long an agent may take for its last work, once it has been told that the budget is spent."""
+CHECK_SECONDS = 0.1
 
 
 def train(factory: AgentFactory, dataset: Dataset, seed: int, budget: Budget, reward: Reward) -> tuple[Agent, Task]:
@@ -46,6 +48,11 @@ def train(factory: AgentFactory, dataset: Dataset, seed: int, budget: Budget, re
     if hasattr(agent, "learn"):
         with suppress(BudgetSpent), _watchdog(task):
             agent.learn(budget.steps or UNLIMITED_STEPS)
+    if task.steps == 0 and getattr(agent, "num_timesteps", 0) > 0:
+        raise UmsdError(
+            "The model learned in an environment that is not the task's, so its data, split and steps are unknown."
+            " Make the environment with task.make_sb3_env, task.make_vec or task.make_env."
+        )
     task.add_to_curve()
     return agent, task
 
@@ -59,11 +66,11 @@ def _watchdog(task: Task) -> Iterator[None]:
         return
 
     def check(*_: object) -> None:
-        if task.cpu_seconds > 1.5 * seconds + GRACE_SECONDS:
-            raise BudgetSpent
+        if task.cpu_seconds > (seconds + GRACE_SECONDS if task.told_to_stop else seconds + CHECK_SECONDS):
+            task.stop()
 
     previous = signal.signal(signal.SIGPROF, check)
-    signal.setitimer(signal.ITIMER_PROF, 0.5, 0.5)
+    signal.setitimer(signal.ITIMER_PROF, CHECK_SECONDS, CHECK_SECONDS)
     try:
         yield
     finally:

@@ -6,6 +6,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from gymnasium import spaces
 
 from umsd.agents.protocol import Agent
 from umsd.evaluation.prediction.metrics import rank_credit
@@ -24,8 +25,14 @@ class Player:
         if hasattr(agent, "check_stops"):
             agent.check_stops(graph.dataset)
         self._agent, self._graph = agent, graph
-        name = view or getattr(agent, "view", None) or view_with_space(getattr(agent, "observation_space", None))
+        space = getattr(agent, "observation_space", None)
+        name = view or getattr(agent, "view", None) or view_with_space(space)
         self.view = open_view(name, graph)
+        if _is_sb3(agent) and space is not None and _shapes(space) != _shapes(self.view.observation_space):
+            raise UmsdError(
+                "The model's observations are not those of any view, so a wrapper has reshaped them. Score an object"
+                " with a `view`, whose predict reshapes them in the same way and asks the model."
+            )
         n_actions = getattr(getattr(agent, "action_space", None), "n", self.view.n_actions)
         if n_actions != self.view.n_actions:
             raise UmsdError(
@@ -36,10 +43,13 @@ class Player:
         self._q_values = _ranking_function(agent) if ranks else None
         self._accepted = inspect.signature(agent.predict).parameters
         self._state = None
+        self._normaliser = agent.get_vec_normalize_env() if hasattr(agent, "get_vec_normalize_env") else None
 
     def play(self, positions: Array) -> tuple[Array, Array, Array]:
         """The stop guessed at each position, and the top-5 credit and reciprocal rank of the true one."""
         observation, scores = self.view.observe(positions), None
+        if self._normaliser is not None:
+            observation = self._normaliser.normalize_obs(observation)
         if self._q_values is not None:
             scores = self._check_scores(self._q_values(observation), positions)
         if self.stateless and scores is not None:
@@ -82,8 +92,16 @@ class Player:
         return self.view.mask_scores(positions, scores)
 
 
+def _is_sb3(agent: Any) -> bool:
+    return hasattr(getattr(agent, "policy", None), "obs_to_tensor")
+
+
+def _shapes(space: Any) -> Any:
+    return {key: box.shape for key, box in space.items()} if isinstance(space, spaces.Dict) else space.shape
+
+
 def _ranking_function(agent: Any) -> Callable[[Any], Any] | None:
-    if hasattr(agent, "q_values") or not hasattr(getattr(agent, "policy", None), "obs_to_tensor"):
+    if hasattr(agent, "q_values") or not _is_sb3(agent):
         return getattr(agent, "q_values", None)
     from umsd.evaluation.prediction.sb3_scores import (  # an SB3 model, so torch is loaded already
         can_rank,

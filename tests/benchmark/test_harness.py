@@ -216,7 +216,8 @@ def test_seed_statistics():
         ({"agents": "markov,markov"}, "Two agents"),
         ({"agents": " , "}, "at least one"),
         ({"agents": [Markov.__new__(Markov)]}, "already trained"),
-        ({"seeds": 0}, "seeds must be above 0"),
+        ({"seeds": 0}, "seeds must be a number above 0"),
+        ({"seeds": [1, 2]}, "seeds must be a number"),
         ({"split": "train"}, "validation or the test"),
     ],
 )

@@ -74,14 +74,15 @@ def test_the_curve_costs_the_agent_no_time(city):
     assert 0.1 <= task.curve[-1]["cpu_seconds"] <= time.process_time() - started - 0.05 * len(task.curve)
 
 
-def test_an_agent_that_ignores_the_task_is_still_stopped(city, monkeypatch):
+def test_an_agent_that_ignores_the_task_is_still_stopped(city):
     class Deaf(Stayer):
         def learn(self, total_timesteps):
             while self.played < total_timesteps:
                 self.played += 1
 
-    monkeypatch.setattr(training, "GRACE_SECONDS", 0)
-    assert train(Deaf, city, 0, Budget(seconds=0.01), Reward())[0].played < training.UNLIMITED_STEPS
+    agent, task = train(Deaf, city, 0, Budget(seconds=0.01), Reward())
+    assert agent.played < training.UNLIMITED_STEPS
+    assert task.curve[-1]["cpu_seconds"] < training.GRACE_SECONDS
 
 
 def test_a_task_withholds_the_test_split(city):

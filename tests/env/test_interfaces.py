@@ -113,3 +113,12 @@ def test_a_frame_shows_the_guess(city):
 def test_an_unknown_render_mode_is_refused(city):
     with pytest.raises(UmsdError, match="rgb_array"):
         gym.make_vec(ENV_ID, data=city, render_mode="human")
+
+
+def test_a_reset_mask_restarts_only_its_copies(city):
+    envs = gym.make_vec(ENV_ID, 3, data=city, reward=lambda hit, km: hit)
+    envs.reset(seed=0)
+    before, reward, *_ = envs.step(np.zeros(3, int))
+    after, _ = envs.reset(options={"reset_mask": np.array([True, False, False])})
+    assert (after["hours_ago"] != before["hours_ago"]).any(axis=1).tolist() == [True, False, False]
+    assert reward.dtype == np.float64

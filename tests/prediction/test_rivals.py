@@ -1,12 +1,14 @@
 from collections import Counter
 from dataclasses import replace
 from functools import partial
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from sb3_contrib import QRDQN, MaskablePPO, RecurrentPPO
 from stable_baselines3 import A2C, DQN, PPO
 from stable_baselines3.common.logger import Logger
+from stable_baselines3.common.vec_env import VecFrameStack, VecNormalize
 from toy_data import commuter_city
 
 from umsd.agents.city import City
@@ -20,7 +22,7 @@ from umsd.agents.task import Budget
 from umsd.agents.vec_env import make_vec_env
 from umsd.evaluation.benchmark.training import train
 from umsd.evaluation.prediction import score
-from umsd_env import Reward
+from umsd_env import Reward, UmsdError
 from umsd_env.data import load_dataset
 from umsd_env.graph import VisitGraph
 from umsd_env.graph.visits import split_times
@@ -111,3 +113,33 @@ def test_the_graph_extractor_learns_inside_ppo(city):
     model = PPO("MultiInputPolicy", make_vec_env(city), policy_kwargs=extractor, seed=0, **settings)
     model.set_logger(Logger(None, []))
     assert score(model.learn(12_000), city).precision > 2 * score(Popularity(city), city).precision
+
+
+def test_a_model_is_scored_on_the_normalised_observations_that_it_learned_on(city):
+    envs = VecNormalize(make_vec_env(city, 8, seed=0, view="candidates"))
+    model = PPO("MlpPolicy", envs, n_steps=8, seed=0)
+    model.set_logger(Logger(None, []))
+    model.learn(128)
+
+    def hits(prepare):
+        by_hand = SimpleNamespace(
+            view="candidates", predict=lambda seen: model.predict(prepare(seen), deterministic=True)
+        )
+        return score(by_hand, city).hit.tolist()
+
+    assert score(model, city).hit.tolist() == hits(envs.normalize_obs) != hits(np.asarray)
+
+
+def test_a_model_on_reshaped_observations_is_told_so(city):
+    with pytest.raises(UmsdError, match="wrapper has reshaped"):
+        score(PPO("MlpPolicy", VecFrameStack(make_vec_env(city, 8, view="candidates"), 2)), city)
+
+
+def test_a_model_that_learned_outside_the_task_is_not_ranked(city):
+    def on_the_test_split(task):
+        model = PPO("MlpPolicy", make_vec_env(city, 8, view="candidates", split="test"), n_steps=8)
+        model.set_logger(Logger(None, []))
+        return model
+
+    with pytest.raises(UmsdError, match="not the task's"):
+        trained(on_the_test_split, city, 64)
