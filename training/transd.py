@@ -2,6 +2,7 @@
 
 import os
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
 import torch
@@ -15,11 +16,12 @@ from umsd_env.data import Dataset
 from umsd_env.graph.visits import Visits, training_trips
 from umsd_env.progress import track
 
-os.environ.setdefault("PYSTOW_HOME", str(cache_root() / "pykeen"))  # pykeen makes this folder when imported
-from pykeen.models import TransD
-from pykeen.sampling import PseudoTypedNegativeSampler
-from pykeen.triples import CoreTriplesFactory
-from pykeen.utils import project_entity
+# pykeen makes a folder when it is imported. This moves it into the cache, for that import alone.
+with patch.dict(os.environ, PYSTOW_HOME=os.environ.get("PYSTOW_HOME", str(cache_root() / "pykeen"))):
+    from pykeen.models import TransD
+    from pykeen.sampling import PseudoTypedNegativeSampler
+    from pykeen.triples import CoreTriplesFactory
+    from pykeen.utils import project_entity
 
 VISITS, BELONGS_TO = 0, 1
 MAX_CARDS = 20_000

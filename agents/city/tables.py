@@ -86,7 +86,8 @@ class City(nn.Module):
     def km(self, a: Tensor, b: Tensor) -> Tensor:
         """Distances between stops. The arguments broadcast."""
         x, y = self.xy.T.contiguous()
-        return ((x.take(a) - x.take(b)).square() + (y.take(a) - y.take(b)).square()).sqrt()
+        east, north = x.take(a) - x.take(b), y.take(a) - y.take(b)
+        return east.square_().add_(north.square_()).sqrt_()
 
     def service(self, origin: Tensor, destination: Tensor) -> Tensor:
         """Eq. 8 without `G_poi`, and zero for stops that no line or trip joins."""

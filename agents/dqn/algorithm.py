@@ -27,7 +27,7 @@ from umsd_env.files import UserPath, user_path
 from umsd_env.graph import Observation, observation_space
 from umsd_env.reward import Reward
 
-SCORES_AT_ONCE = 500_000
+SCORES_AT_ONCE = 1_000_000
 ROWS_AT_ONCE = 512
 EXPLORATION = 0.1
 

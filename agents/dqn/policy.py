@@ -107,11 +107,17 @@ class GraphQNetwork(BasePolicy):
 
     def unlisted(self, preferences: Preferences, stops: Tensor) -> Tensor:
         """The weights that `stops` have outside a subgraph. They are shaped (k,) for all rows, or (rows, k)."""
-        keys = functional.embedding(stops, preferences.keys)
-        match = preferences.query @ keys.T if stops.ndim == 1 else (preferences.query[:, None] * keys).sum(2)
-        km = self.city.km(preferences.graph.anchors[..., None], stops[..., None, :])  # (rows, anchors, k)
-        near = (preferences.distance_weights[:, None] @ distance_features(km))[:, 0]
-        return _exp(match + near - math.log(self.city.n_stops) - 1)
+        anchors, keys = preferences.graph.anchors, functional.embedding(stops, preferences.keys)
+        if stops.ndim == 1:  # rows share most of their anchors, so each distinct one is measured once
+            distinct, anchor = anchors.unique(return_inverse=True)
+            logits, km = preferences.query @ keys.T, self.city.km(distinct[:, None], stops)  # (distinct, k)
+        else:
+            anchor = torch.arange(anchors.numel(), device=anchors.device).view_as(anchors)
+            logits = (preferences.query[:, None] * keys).sum(2)
+            km = self.city.km(anchors[..., None], stops[:, None]).flatten(0, 1)  # (rows * anchors, k)
+        for feature, weights in zip(distance_features(km), preferences.distance_weights.chunk(2, 1), strict=True):
+            logits += functional.embedding_bag(anchor, feature, mode="sum", per_sample_weights=weights)
+        return _exp(logits.sub_(math.log(self.city.n_stops) + 1))
 
     def state_value(self, context: Tensor) -> Tensor:
         """`V(s)`, the best action's value. What is left of a day's chain depends mostly on the time."""
@@ -122,8 +128,8 @@ class GraphQNetwork(BasePolicy):
         preferences = self.preferences(batch)
         weights = self.unlisted(preferences, torch.arange(self.city.n_stops, device=self.device))
         weights = weights.index_put((preferences.graph.row, preferences.graph.stop), preferences.listed)
-        p = weights / weights.sum(1, keepdim=True)
-        return preferences.value[:, None] + self.reward_mass * (p - p.amax(1, keepdim=True))
+        below_best = weights - weights.amax(1, keepdim=True)
+        return below_best.mul_(self.reward_mass / weights.sum(1, keepdim=True)).add_(preferences.value[:, None])
 
     def _predict(self, observation: Any, deterministic: bool = True) -> Tensor:
         return self(observation).argmax(1)
@@ -141,4 +147,4 @@ def _mlp(inputs: int, hidden: int, outputs: int, *between: nn.Module) -> nn.Sequ
 
 
 def _exp(logits: Tensor) -> Tensor:
-    return logits.clamp(-MAX_LOGIT, MAX_LOGIT).exp()
+    return logits.clamp(-MAX_LOGIT, MAX_LOGIT).exp_()

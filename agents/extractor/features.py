@@ -103,12 +103,12 @@ def stop_features(graph: Subgraph, city: City, follows: Tensor) -> Tensor:
         served,
     ]
     distances = distance_features(city.km(anchors, stop[:, None]))
-    return torch.cat([counts.log1p(), 3 * counts / (totals + 1), _columns(shared), distances], 1)
+    return torch.cat([counts.log1p(), 3 * counts / (totals + 1), _columns(shared), *distances], 1)
 
 
-def distance_features(km: Tensor) -> Tensor:
-    """Closeness on a walking scale and distance on a city scale, joined along dimension 1."""
-    return torch.cat([0.1 / (0.1 + km), (1 + km).log()], 1)
+def distance_features(km: Tensor) -> tuple[Tensor, Tensor]:
+    """Closeness on a walking scale, and distance on a city scale."""
+    return (0.1 + km).reciprocal_().mul_(0.1), (1 + km).log_()
 
 
 def _columns(features: list[Tensor]) -> Tensor:
