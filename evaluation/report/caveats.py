@@ -6,6 +6,7 @@ from umsd.evaluation.presentation.formats import counted, percent
 from umsd_env.areas import Areas
 from umsd_env.arrays import NONE
 from umsd_env.data import Dataset
+from umsd_env.data.pois import load_pois
 
 MANY_CARDS = 200
 SHARED_ID_SHARE = 0.05
@@ -26,5 +27,9 @@ def caveats(dataset: Dataset, areas: Areas) -> list[str]:
         found.append(
             f"One card id has over {percent(SHARED_ID_SHARE)} of all trips. If it stands for cash fares or unread"
             " cards, its trips form no real chain: remove them, or list the id as missing in a mapping file."
+        )
+    if (pois := load_pois(dataset)) and pois.skipped:
+        found.append(
+            f"pois.csv has {counted(pois.skipped, 'row')} with no position in the city, which no figure counts."
         )
     return found

@@ -210,12 +210,12 @@ def test_names_match_exactly_before_loosely():
     assert match_names(asked, ids, names, suffixes=["站"]).tolist() == [1, 0, 3, -1, 4, -1, 3, 2, -1, -1]
 
 
-def clocks(folder, values):
-    pd.DataFrame({"day": "2024-03-04", "time": values}).to_csv(folder / "clocks.csv", index=False)
+def clocks(folder, values, day="2024-03-04"):
+    pd.DataFrame({"day": day, "time": values}).to_csv(folder / "clocks.csv", index=False)
     with database() as db:
         table = read_table(db, folder / "clocks.csv", ["day", "time"])
         rows = db.run(f"SELECT {local_seconds(table, 'time', day_column='day')[0]} FROM {table.view} ORDER BY row")
-    return [seconds and seconds % 86400 for (seconds,) in rows]
+    return [seconds and seconds - int(pd.Timestamp("2024-03-04").timestamp()) for (seconds,) in rows]
 
 
 @pytest.mark.parametrize(
@@ -231,6 +231,10 @@ def clocks(folder, values):
 def test_a_column_of_numeric_clocks_has_one_layout(tmp_path, write, step):
     seconds = np.append([0, 7, 131], np.random.default_rng(0).integers(86400, size=50))
     assert clocks(tmp_path, [*write(seconds), 99999999]) == [*(seconds // step * step), None]
+
+
+def test_a_spreadsheets_day_number_goes_with_a_clock(tmp_path):
+    assert clocks(tmp_path, ["00:01:05", "5:00 PM"], day=45355) == [65, 17 * 3600]
 
 
 @pytest.mark.parametrize("unit", [1, 60])

@@ -73,15 +73,17 @@ def test_chains_that_are_too_short_are_called_so(discover):
         discover(trips[["card_id", "board_time", "board_stop"]], grid_stops(24))
 
 
-def test_stops_outside_the_zones_and_a_shared_card_id_are_pointed_out(tmp_path):
+def test_stops_outside_the_zones_a_shared_card_id_and_lost_pois_are_pointed_out(tmp_path):
     trips = commuter_trips(n_cards=300, days=2)
     trips.loc[::8, "card_id"] = "0"
     folder = write_dataset(tmp_path / "data", trips, grid_stops(24))
     rows = [shapely.box(10.99, 47.9975 + 0.005 * row, 11.1, 48.0025 + 0.005 * row) for row in range(3)]
     gpd.GeoDataFrame(geometry=rows, crs=4326).to_file(folder / "zones.geojson")
+    (folder / "pois.csv").write_text("lat,lon,category\n48,11,shop\n,,shop\n")
     result = umsd.run(folder, tmp_path / "out", max_steps=4096, periods=["weekday=weekday"])
     outside = trips[["board_stop", "alight_stop"]].isin([f"s{stop}" for stop in range(18, 24)]).any(axis=1).mean()
-    zones, shared = result.metrics["caveats"]
+    zones, shared, pois = result.metrics["caveats"]
     assert f"6 stops of 24, where {outside:.0%} of trips" in zones
+    assert "1 row with no position" in pois
     assert "cash fares" in shared
     assert all(caveat in result.report.read_text() for caveat in (zones, shared))

@@ -1,5 +1,6 @@
 """The `umsd` command. Commands import their work when they run, so that `--help` answers at once."""
 
+import io
 import os
 import sys
 
@@ -28,6 +29,8 @@ def _keep_caches_together() -> None:
 
 def main() -> None:
     """Run the command line, turning faults that a user can mend into one line of text."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # a stop's name may not fit the terminal's encoding
     try:
         app()
     except (ValueError, OSError) as error:

@@ -1,7 +1,7 @@
 """Times of day that stand in a column of their own, where a number can mean several things."""
 
 from umsd_env.errors import UmsdError
-from umsd_env.tables.table import Table
+from umsd_env.tables.table import FILE, LINE, Table
 
 MOST = 0.9
 """This share of a column's numbers decides how all are read, so that a few faulty ones do not."""
@@ -39,12 +39,16 @@ def clock_text(table: Table, column: str) -> str:
 
 def require_time_of_day(table: Table, column: str, seconds: str) -> None:
     """Refuse a file whose times all lie at midnight. Read as they are, they would count for the service day before."""
-    for file, rows in table.rows_of_files():
-        timed = f"SELECT {seconds} FROM {table.view} WHERE {rows} AND {seconds} NOTNULL"
-        if len(table.db.run(f"{timed} LIMIT 2")) > 1 and not table.db.run(
-            f"{timed} AND {seconds} % 86400 != 0 LIMIT 1"
-        ):
+
+    def untimed(rows: str) -> list[tuple[int]]:
+        return table.db.run(
+            f"""SELECT {FILE} AS file FROM (SELECT row, {seconds} AS seconds FROM {table.view} WHERE {rows})
+                GROUP BY file HAVING count(seconds) > 1 AND bool_and(seconds % 86400 = 0) ORDER BY file"""
+        )
+
+    for (file,) in untimed(f"{LINE} < 1000"):  # the first lines clear nearly every file
+        if untimed(f"{FILE} = {file}"):
             raise UmsdError(
-                f"{table.headings[column]} in {file} has dates but no time of day, which chains and periods need."
-                " If the time has a column of its own, name both in a mapping file for `umsd import`."
+                f"{table.headings[column]} in {table.files[file].name} has dates but no time of day, which chains and"
+                " periods need. If the time has a column of its own, name both in a mapping file for umsd import."
             )

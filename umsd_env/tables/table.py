@@ -15,6 +15,8 @@ from umsd_env.tables.readers import read_file
 from umsd_env.tables.spelling import Spelling
 
 LINE_BITS = 40
+FILE, LINE = f"(row >> {LINE_BITS})", f"(row & {(1 << LINE_BITS) - 1})"
+"""SQL for the number of a row's file, and for its line there."""
 MAX_LABELS = 2_000_000
 CARD_COLUMNS = ("card", "card_id")
 FEW_ROWS = 10
@@ -49,10 +51,6 @@ class Table:
         """The file and line of a row."""
         file, line = divmod(int(row), 1 << LINE_BITS)
         return self.files[file].name, line
-
-    def rows_of_files(self) -> list[tuple[str, str]]:
-        """Each file's name, and SQL for whether a row is from it."""
-        return [(path.name, f"row >> {LINE_BITS} = {number}") for number, path in enumerate(self.files)]
 
     def fault(self, row: int, problem: str) -> UmsdError:
         file, line = self.locate(row)

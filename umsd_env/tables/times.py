@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from datetime import date, datetime
+from datetime import date, datetime, timedelta
 
 import pyarrow as pa
 
@@ -15,7 +15,7 @@ from umsd_env.tables.table import Table
 PLAIN_ISO = "____-__-_____:__:__"
 SPELLED = (
     r"^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?"
-    r"(\d{8}|(?:\d{1,4}|[a-z]{3,9})[-/. 年]+(?:\d{1,2}|[a-z]{3,9})[-/., 月]+\d{1,4})日?"
+    r"(\d{8}|[2-6]\d{4}(?:\.0)? |(?:\d{1,4}|[a-z]{3,9})[-/. 年]+(?:\d{1,2}|[a-z]{3,9})[-/., 月]+\d{1,4})日?"
     r"(?:[t ,_]*([0-3]?\d)(?:\.0|[:.]?([0-5]\d)(?:[:.]?([0-5]\d)(?:[.,]\d+)?)?)?)?"
     r" ?(?:([ap])\.? ?m\.?)? ?(z|utc|gmt|[+-]\d\d(?::?\d\d)?)?$"
 )
@@ -125,7 +125,9 @@ def _read_days(days: Sequence[str | None], table: Table) -> Mapping[str, date]:
 
 
 def _read_day(day: str, order: str) -> date | None:
-    """A leading four-digit year or a month's name settles the order by itself."""
+    """A leading four-digit year or a month's name settles the order by itself, as does a spreadsheet's number."""
+    if re.fullmatch(SPREADSHEET_DAYS, day.strip()):
+        return date(1970, 1, 1) + timedelta(int(day[:5]) - SPREADSHEET_DAYS_AT_1970)
     words = " ".join(word[:3] if word.isalpha() else word for word in re.findall("[0-9]+|[a-z]+", day))
     numeric = {"dmy": ("%d %m %Y", "%d %m %y"), "mdy": ("%m %d %Y", "%m %d %y"), "ymd": ("%y %m %d",)}[order]
     named = ("%d %b %Y", "%b %d %Y", "%d %b %y", "%Y %b %d")
