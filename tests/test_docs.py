@@ -28,3 +28,9 @@ def test_the_code_samples_run(page, tmp_path, monkeypatch):
 def test_the_links_resolve(page):
     targets = re.findall(r"\]\((?!https?:)([^)#]+)", page.read_text())
     assert [target for target in targets if not (page.parent / target).exists()] == []
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_the_source_paths_exist(page):
+    paths = re.findall(r"\b(?:umsd_env|agents|training|evaluation|benchmarks|tests)/[\w/.]*\w", page.read_text())
+    assert [path for path in paths if not (ROOT / path).exists()] == []
