@@ -83,6 +83,7 @@ def _carry_out(named: set[str], dataset: Dataset, settings: RunSettings, out: Pa
     build_areas(dataset, settings.areas)  # a bad zones file is found before the folder is touched
     require_unused(out, overwrite=True)
     with locked(out):
+        Workspace.finish_publishing(out)
         stored, earlier = _stored(out)
         if not overwrite:
             settings = settings.with_options(

@@ -60,6 +60,13 @@ class Workspace:
 
     def publish(self) -> None:
         """Move the results into `out`, and clear away this and any abandoned workspace."""
+        self.mark_done("all")
         move_into(self.folder, self.out)
         for workspace in self.out.glob(".work-*"):
             shutil.rmtree(workspace)
+
+    @classmethod
+    def finish_publishing(cls, out: Path) -> None:
+        """Complete a move that was interrupted, so that no command builds on a mix of old and new results."""
+        for mark in list(out.glob(".work-*/.all-done"))[:1]:
+            cls(out, mark.parent).publish()

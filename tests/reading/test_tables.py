@@ -241,3 +241,7 @@ def test_a_spreadsheets_day_number_goes_with_a_clock(tmp_path):
 def test_seconds_or_minutes_since_midnight_are_not_read_as_clocks(tmp_path, unit):
     with pytest.raises(UmsdError, match="since midnight"):
         clocks(tmp_path, np.random.default_rng(0).integers(86400, size=50) // unit)
+
+
+def test_leading_zeros_are_ignored_only_where_that_merges_nothing():
+    assert match_names(["7", "8", "008", "9"], ["007", "008", "09", "009"]).tolist() == [0, -1, 1, -1]

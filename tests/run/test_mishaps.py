@@ -157,7 +157,7 @@ def test_users_own_files_survive_and_outdated_figures_do_not(out):
 
 
 @pytest.mark.parametrize("moves", [1, 5, 18])
-def test_an_interruption_while_the_results_move_in_is_resumed(out, monkeypatch, moves):
+def test_an_interruption_while_the_results_move_in_leaves_no_mix(city, quick, out, monkeypatch, moves):
     replace, left = Path.replace, iter(range(moves))
 
     def failing(path, target):
@@ -169,7 +169,9 @@ def test_an_interruption_while_the_results_move_in_is_resumed(out, monkeypatch, 
         patch.setattr(Path, "replace", failing)
         with pytest.raises(KeyboardInterrupt):
             umsd.discover(out=out, types=4, overwrite=True)
-    assert len(umsd.discover(out=out, types=4, overwrite=True).structure["weekday"].types.numbers) == 4
+    with pytest.raises(umsd.UmsdError, match="differs in: types"):
+        umsd.run(city, out, **quick)
+    assert len(umsd.discover(out=out, types=4).structure["weekday"].types.numbers) == 4
     assert "\nweekday,type,4," in (out / "tables/groups.csv").read_text()
     assert not list(out.glob(".work-*"))
 

@@ -16,23 +16,25 @@ def clock_text(table: Table, column: str) -> str:
     """
     text = f"tidy({table.view}.{column}::VARCHAR)"
     digits = rf"regexp_extract({text}, '^(\d+)(\.0)?$', 1)"
-    [(length, fractions)] = table.db.run(
+    files = table.db.run(
         f"""SELECT quantile_disc(nullif(length({digits}), 0), {MOST}),
-            avg(regexp_full_match({text}, '{DAY_FRACTION}')::INTEGER) FROM {table.view}"""
+            avg(regexp_full_match(coalesce({text}, ''), '{DAY_FRACTION}')::INTEGER) FROM {table.view} GROUP BY {FILE}"""
     )
-    if (fractions or 0) > 1 - MOST:
+    if any(fractions > 1 - MOST for _, fractions in files):
         seconds = f"least(round(86400 * number({text})), 86399)"
-        return f"CASE WHEN number({text}) < 1 THEN (TIME '00:00' + to_seconds({seconds}))::VARCHAR END"
-    if length is None:
+        clock = f"(TIME '00:00' + to_seconds({seconds}))::VARCHAR"
+        return f"CASE WHEN number({text}) ISNULL THEN {text} WHEN number({text}) < 1 THEN {clock} END"
+    widths = {length + length % 2 for length, _ in files if length}
+    if not widths:
         return text
-    width = length + length % 2
+    width = max(widths)
     padded = f"CASE WHEN length({digits}) <= {width} THEN lpad({digits}, {width}, '0') END"
     valid = rf"regexp_full_match(coalesce({padded}, ''), '[0-3]\d([0-5]\d){{0,2}}')"
     [(share,)] = table.db.run(f"SELECT avg({valid}::INTEGER) FROM {table.view} WHERE {digits} != ''")
-    if share < MOST:
+    if share < MOST or len(widths) > 1:
         raise UmsdError(
-            f"{table.headings[column]} in {table.name} holds numbers that are not clock times like 8, 815 or 81500."
-            " If they count seconds or minutes since midnight, write them like 08:15:00."
+            f"{table.headings[column]} in {table.name} holds numbers that are not all in one layout: 8, 815 or"
+            " 81500. If the files differ, or count seconds or minutes since midnight, write times like 08:15:00."
         )
     return f"CASE WHEN {digits} = '' THEN {text} ELSE {padded} END"
 

@@ -36,22 +36,28 @@ def column_key(name: str) -> str:
 def match_names(names: Sequence[str] | Array, *known: Sequence[str] | Array, suffixes: Sequence[str] = ()) -> Array:
     """Each name's index in the `known` lists, which describe the same things, or `NONE`.
 
-    The lists are tried in turn: exactly, then folded, then without the suffixes and leading zeros. A name that fits
-    several things matches none of them.
+    The lists are tried in turn: exactly, then folded, then without the suffixes, then without leading zeros. A name
+    that fits several things matches none of them. Where both `7` and `007` are among the names, they stay two things.
     """
 
     def stem(name: str) -> str:
         name = fold(name)
         for suffix in suffixes:
             name = name.removesuffix(fold(suffix)).strip()
-        return re.sub(r"^0+(?=\d+$)", "", name)
+        return name
+
+    def number(name: str) -> str:
+        return re.sub(r"^0+(?=\d+$)", "", fold(name))
 
     found = np.full(len(names), NONE, np.int32)
     pending = [place for place, name in enumerate(names) if name]
-    spellings: list[Callable[[str], str]] = [str, fold, stem]
+    spellings: list[Callable[[str], str]] = [str, fold, stem, number] if suffixes else [str, fold, number]
     for key, labels in itertools.product(spellings, known):
         if pending:
             index = _unique(map(key, labels))
+            if key is number:
+                taken = set(found.tolist())
+                index = {name: thing for name, thing in index.items() if thing not in taken}
             keys = {place: key(names[place]) for place in pending}
             found[pending] = [index.get(keys[place], NONE) for place in pending]
             pending = [place for place in pending if keys[place] not in index]
