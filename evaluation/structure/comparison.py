@@ -14,6 +14,7 @@ from umsd.evaluation.structure.roles import find_roles
 from umsd.evaluation.structure.sample import Cards, Sample
 from umsd.evaluation.structure.score_table import ScoreTable
 from umsd.evaluation.structure.settings import DiscoverySettings
+from umsd.evaluation.structure.threads import one_blas_thread
 from umsd.training.embeddings import stop_embeddings
 from umsd.training.train import start_agent, train_agent
 from umsd_env.areas import Areas
@@ -29,6 +30,7 @@ MAX_GRAPH_ENCODER_STOPS = 12_000
 """Past these sizes the methods take several GB."""
 
 
+@one_blas_thread
 def compare(
     dataset: Dataset,
     areas: Areas,

@@ -15,6 +15,7 @@ from umsd.evaluation.structure.roles import find_roles
 from umsd.evaluation.structure.sample import Cards, Sample
 from umsd.evaluation.structure.score_table import ScoreTable
 from umsd.evaluation.structure.settings import DiscoverySettings
+from umsd.evaluation.structure.threads import one_blas_thread
 from umsd.training.embeddings import stop_embeddings
 from umsd_env.areas import Areas
 from umsd_env.arrays import NONE, Array, look_up
@@ -33,6 +34,7 @@ MIN_STABILITY, MIN_MODULARITY, MIN_EVIDENCE = 0.25, 0.03, 3.0
 """What groups must reach on held-out cards to count as structure."""
 
 
+@one_blas_thread
 def discover(
     agent: "GraphDQN", dataset: Dataset, areas: Areas, settings: DiscoverySettings | None = None, seed: int = 0
 ) -> Structure:

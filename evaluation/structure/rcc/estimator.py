@@ -13,6 +13,7 @@ from sklearn.utils.validation import _check_sample_weight, validate_data
 
 from umsd.evaluation.structure.kmeans import best_kmeans, by_size, silhouette
 from umsd.evaluation.structure.rcc.continuation import Solver, conjugate_gradients, contract
+from umsd.evaluation.structure.threads import one_blas_thread
 from umsd_env.arrays import Array
 
 DIRECTION_DECIMALS = 6
@@ -54,6 +55,7 @@ class RCC(ClusterMixin, BaseEstimator):
         self.max_iter = max_iter
         self.random_state = random_state
 
+    @one_blas_thread
     def fit(
         self,
         X: Any,
