@@ -8,6 +8,7 @@ import numpy as np
 from umsd.agents.extractor import GraphExtractor
 from umsd.evaluation.structure.baselines.classic import controls
 from umsd.evaluation.structure.halving import MIN_STOPS, Halving, Scoreboard
+from umsd.evaluation.structure.kmeans import RESTARTS
 from umsd.evaluation.structure.matching import confidence, renumber
 from umsd.evaluation.structure.mobility_types import find_types, unit_embeddings
 from umsd.evaluation.structure.result import GROUPINGS, Grouping, PeriodStructure, Structure
@@ -78,7 +79,7 @@ class _Search:
             nowhere = np.full(len(self.areas), NONE), np.full(len(stops), NONE), np.full(len(self.areas), np.nan)
             types = roles = Grouping(*nowhere, has_structure=False)
         else:
-            stops, labels = self._fit(sample)
+            stops, labels = self._fit(sample, _map_restarts(sample))
             units = unit_embeddings(sample, stops) + self.extractor.updates.h_b.detach().cpu().numpy()
             types, roles = (self._grouping(kind, look_up(labels[kind], sample.unit), check) for kind in GROUPINGS)
         return PeriodStructure(
@@ -95,11 +96,11 @@ class _Search:
             scores=check.scores if check else None,
         )
 
-    def _fit(self, sample: Sample) -> tuple[Array, dict[str, Array]]:
+    def _fit(self, sample: Sample, restarts: int = RESTARTS) -> tuple[Array, dict[str, Array]]:
         """The stop embeddings, and each unit's type and role."""
         stops = stop_embeddings(self.extractor, sample.usage, sample.steady_moves)
-        types = find_types(sample, stops, self.settings.n_types, self.seed)
-        return stops, {"types": types, "roles": find_roles(sample, self.seed)}
+        types = find_types(sample, stops, self.settings.n_types, self.seed, restarts)
+        return stops, {"types": types, "roles": find_roles(sample, self.seed, restarts)}
 
     def _check(self, period: Period) -> _Check | None:
         board, evidence = Scoreboard("pooled"), []
@@ -133,6 +134,11 @@ class _Search:
             self.numbered[kind].append(labels)
         sure = confidence(labels, check.area_labels[kind])
         return Grouping(labels, look_up(labels, self.areas.stop_area), sure, has_structure)
+
+
+def _map_restarts(sample: Sample) -> int:
+    """The map gets up to ten times the restarts of a check, or a poor optimum of k-means can decide its type count."""
+    return int(RESTARTS * np.clip(10 * SMALL_AREAS / sample.n_units, 1, 10))
 
 
 def _problem(sample: Sample) -> str:

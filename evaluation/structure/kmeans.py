@@ -32,26 +32,31 @@ def principal_components(points: Array, weight: Array, count: int) -> Array:
     return projected
 
 
-def kmeans(points: Array, weight: Array, n_groups: int, seed: Any) -> Array:
+def kmeans(points: Array, weight: Array, n_groups: int, seed: Any, restarts: int = RESTARTS) -> Array:
     """Up to `n_groups` groups: fewer if there are fewer distinct points."""
-    model = KMeans(min(n_groups, len(points)), n_init=RESTARTS, random_state=seed)
+    model = KMeans(min(n_groups, len(points)), n_init=restarts, random_state=seed)
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         return by_size(model.fit_predict(points, sample_weight=weight), weight)
 
 
 def best_kmeans(
-    points: Array, weight: Array, n_groups: int | None, score: Callable[[Array], float], seed: Any
+    points: Array,
+    weight: Array,
+    n_groups: int | None,
+    score: Callable[[Array], float],
+    seed: Any,
+    restarts: int = RESTARTS,
 ) -> Array:
     """`n_groups` groups if that is given, else as many from 3 to 12 as score best."""
     count = n_groups or MIN_GROUPS
     points = principal_components(points, weight, max(count, MAX_GROUPS))  # k centres span under k dimensions
-    best = kmeans(points, weight, count, seed)
+    best = kmeans(points, weight, count, seed, restarts)
     if n_groups is None:
         best_score = score(best)
         for more in range(MIN_GROUPS + 1, min(MAX_GROUPS, len(points)) + 1):
             if more > count + PATIENCE:
                 break
-            labels = kmeans(points, weight, more, seed)
+            labels = kmeans(points, weight, more, seed, restarts)
             if (value := score(labels)) > best_score:
                 best, best_score, count = labels, value, more
     return best

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import sparse
 
-from umsd.evaluation.structure.kmeans import MAX_GROUPS, principal_components
+from umsd.evaluation.structure.kmeans import MAX_GROUPS, RESTARTS, principal_components
 from umsd.evaluation.structure.rcc import RCC
 from umsd.evaluation.structure.sample import OWN_STOP_WEIGHT, Sample
 from umsd.evaluation.structure.scores import membership, modularity
@@ -22,7 +22,7 @@ def unit_embeddings(sample: Sample, stops: Array) -> Array:
     return np.asarray(weights @ stops / weights.sum(axis=1)[:, None])
 
 
-def find_types(sample: Sample, stops: Array, n_types: int | None, seed: int) -> Array:
+def find_types(sample: Sample, stops: Array, n_types: int | None, seed: int, restarts: int = RESTARTS) -> Array:
     """Each unit's type, from the stops' embeddings. Unless it is given, the number of types is the most modular one."""
     usage = sample.usage
     axes = _along_shared_axes(stops, usage.traffic, sample.steady_moves, max(n_types or 0, MAX_GROUPS))
@@ -37,7 +37,9 @@ def find_types(sample: Sample, stops: Array, n_types: int | None, seed: int) -> 
     def criterion(types: Array) -> float:
         return modularity(usage.moves.damped, look_up(types, sample.stop_unit)) - MODULARITY_PER_TYPE * int(types.max())
 
-    model = RCC(n_types=n_types, random_state=seed).fit(points, sample_weight=weight, criterion=criterion)
+    model = RCC(n_types=n_types, random_state=seed, n_init=restarts).fit(
+        points, sample_weight=weight, criterion=criterion
+    )
     return sample.without_small_groups(model.types_, model.representatives_)
 
 

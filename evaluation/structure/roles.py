@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from umsd.evaluation.structure.kmeans import best_kmeans
+from umsd.evaluation.structure.kmeans import RESTARTS, best_kmeans
 from umsd.evaluation.structure.sample import Sample
 from umsd.evaluation.structure.scores import variance_explained
 from umsd.training.smoothing import lean_on_neighbours
@@ -17,7 +17,7 @@ VARIANCE_PER_ROLE = 0.04
 """The share of the variance that a further role must explain to be worth having."""
 
 
-def find_roles(sample: Sample, seed: int) -> Array:
+def find_roles(sample: Sample, seed: int, restarts: int = RESTARTS) -> Array:
     """Each unit's role, from when people start and end journeys there, how long they stay, and how many they are."""
     usage, blend = sample.usage, sample.blend(OWN_STOP_WEIGHT)
     weight = sample.shared_out(usage.stop_cards >= sample.min_cards) + 1e-4
@@ -35,4 +35,4 @@ def find_roles(sample: Sample, seed: int) -> Array:
     def criterion(roles: Array) -> float:
         return variance_explained(features, roles, weight) - VARIANCE_PER_ROLE * int(roles.max())
 
-    return sample.without_small_groups(best_kmeans(features, weight, None, criterion, seed), features)
+    return sample.without_small_groups(best_kmeans(features, weight, None, criterion, seed, restarts), features)

@@ -11,7 +11,7 @@ from sklearn.preprocessing import normalize
 from sklearn.utils._param_validation import Interval
 from sklearn.utils.validation import _check_sample_weight, validate_data
 
-from umsd.evaluation.structure.kmeans import best_kmeans, by_size, silhouette
+from umsd.evaluation.structure.kmeans import RESTARTS, best_kmeans, by_size, silhouette
 from umsd.evaluation.structure.rcc.continuation import Solver, conjugate_gradients, contract
 from umsd.evaluation.structure.threads import one_blas_thread
 from umsd_env.arrays import Array
@@ -31,6 +31,7 @@ class RCC(ClusterMixin, BaseEstimator):
         n_types: The number of types. By default the best from 3 to 12 is chosen.
         max_iter: The limit on RCC's iterations.
         random_state: Seeds the types. RCC's own clusters are deterministic.
+        n_init: How often k-means is restarted for the types.
 
     Attributes:
         labels_: RCC's own clusters, which may be one or hundreds. The heaviest is 0.
@@ -43,17 +44,24 @@ class RCC(ClusterMixin, BaseEstimator):
         "n_neighbors": [Interval(Integral, 1, None, closed="left")],
         "n_types": [Interval(Integral, 1, None, closed="left"), None],
         "max_iter": [Interval(Integral, 1, None, closed="left")],
+        "n_init": [Interval(Integral, 1, None, closed="left")],
         "random_state": ["random_state"],
     }
     _solve: ClassVar[Solver] = staticmethod(conjugate_gradients)
 
     def __init__(
-        self, n_neighbors: int = 10, n_types: int | None = None, max_iter: int = 100, random_state: Any = 0
+        self,
+        n_neighbors: int = 10,
+        n_types: int | None = None,
+        max_iter: int = 100,
+        random_state: Any = 0,
+        n_init: int = RESTARTS,
     ) -> None:
         self.n_neighbors = n_neighbors
         self.n_types = n_types
         self.max_iter = max_iter
         self.random_state = random_state
+        self.n_init = n_init
 
     @one_blas_thread
     def fit(
@@ -80,7 +88,7 @@ class RCC(ClusterMixin, BaseEstimator):
             return criterion(labels[row]) if criterion else silhouette(points, mass, labels)
 
         self.labels_ = by_size(clusters, mass)[row]
-        self.types_ = best_kmeans(moved, mass, self.n_types, score, self.random_state)[row]
+        self.types_ = best_kmeans(moved, mass, self.n_types, score, self.random_state, self.n_init)[row]
         self.representatives_ = moved[row]
         return self
 
