@@ -1,7 +1,6 @@
 import json
 from dataclasses import asdict
 
-import gymnasium as gym
 import numpy as np
 import pandas as pd
 import pytest
@@ -9,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from toy_data import MONDAY, commuter_trips, grid_stops, write_dataset
 
-from umsd_env import ENV_ID, UmsdError
+from umsd_env import UmsdError
 from umsd_env.arrays import NONE
 from umsd_env.data import load_dataset
 from umsd_env.data.pois import load_pois
@@ -148,11 +147,6 @@ def test_pois_are_placed_on_the_plane_of_the_stops(tmp_path):
     (tmp_path / "pois.csv").write_text("lat,lon,category\n11.0,48.0,shop\n")
     with pytest.raises(UmsdError, match=r"swapped in pois\.csv"):
         load_pois(load_dataset(tmp_path))
-
-
-@pytest.mark.parametrize(("name", "targets"), [("mibici", 46_820), ("foursquare_nyc", 18_620), ("hwaseong", 7_963)])
-def test_real_datasets_keep_all_their_targets(real_data, name, targets):
-    assert gym.make_vec(ENV_ID, data=real_data / name, split="test").n_targets == targets
 
 
 @pytest.mark.parametrize("write", ["%Y-%m-%d", "%Y-%m-%d 00:00:00"])

@@ -12,7 +12,7 @@ CELLS = 8
 
 
 @st.composite
-def tallies(draw):
+def counters(draw):
     """A counter filled in two batches, and each cell's set of cards."""
     rng = np.random.default_rng(draw(st.integers(0, 10_000)))
     n = draw(st.integers(0, 400))
@@ -29,13 +29,13 @@ def cards_of(sets, cells):
     return len(set().union(*(sets[cell] for cell in cells)))
 
 
-@given(tallies(), st.sets(st.integers(0, CELLS - 1)))
+@given(counters(), st.sets(st.integers(0, CELLS - 1)))
 def test_any_union_of_cells_counts_each_card_once(filled, cells):
     counter, sets = filled
     assert counter.cards_in(list(cells)) == cards_of(sets, cells)
 
 
-@given(tallies())
+@given(counters())
 def test_runs_are_unbroken_hold_enough_cards_and_lose_nothing(filled):
     counter, sets = filled
     runs = join_neighbours(counter, range(CELLS))
@@ -46,7 +46,7 @@ def test_runs_are_unbroken_hold_enough_cards_and_lose_nothing(filled):
     assert sum(counter.events[run].sum() for run in runs) == counter.events.sum() * publishable
 
 
-@given(tallies())
+@given(counters())
 def test_cells_stand_alone_or_in_a_pool_that_is_large_enough_itself(filled):
     counter, sets = filled
     alone, pool = pool_thin(counter, range(CELLS))

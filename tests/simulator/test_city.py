@@ -72,21 +72,21 @@ def test_most_trips_stay_in_their_region(city):
 
 
 @given(st.integers(0, 2**31 - 1), st.sampled_from([0, 2000]))
-def test_any_seed_gives_legs_that_follow_the_lines(seed, hub_reach_m):
+def test_any_seed_gives_trips_that_follow_the_lines(seed, hub_reach_m):
     city = make_city(replace(PRESETS["small"], hub_reach_m=hub_reach_m), seed)
-    service, (legs,) = city.service, travel.travel(city, 200)
+    service, (trips,) = city.service, travel.travel(city, 200)
     assert set(service.stop.ravel()) - {-1} == set(range(220))
     assert all(len(set(sites)) == len(sites) > 1 for sites in service.sites)
     assert all(np.isfinite(city.router.seconds_from(site)).all() for site in range(125))
-    on, off = (service.stop[legs.pattern] == stop[:, None] for stop in (legs.board_stop, legs.alight_stop))
+    on, off = (service.stop[trips.pattern] == stop[:, None] for stop in (trips.board_stop, trips.alight_stop))
     assert on.any(1).all()
     assert (on.argmax(1) < off.argmax(1)).all()
-    assert (legs.run < service.runs[legs.pattern // 2]).all()
-    assert (legs.board_time < legs.alight_time).all()
-    same_card, wait = np.diff(legs.card) == 0, legs.board_time[1:] - legs.alight_time[:-1]
+    assert (trips.run < service.runs[trips.pattern // 2]).all()
+    assert (trips.board_time < trips.alight_time).all()
+    same_card, wait = np.diff(trips.card) == 0, trips.board_time[1:] - trips.alight_time[:-1]
     assert (wait[same_card] > 0).all()
     changes = (
-        same_card & (wait < 1200) & (city.stops.site[legs.alight_stop[:-1]] == city.stops.site[legs.board_stop[1:]])
+        same_card & (wait < 1200) & (city.stops.site[trips.alight_stop[:-1]] == city.stops.site[trips.board_stop[1:]])
     )
     assert 0.1 < changes.mean() < 0.6
 

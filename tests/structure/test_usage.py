@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from umsd.training import period_trips as module
+from umsd.training import period_trips
 from umsd.training.smoothing import lean_on_neighbours
 from umsd.training.usage import Usage
 from umsd_env.arrays import NONE, chunks
@@ -53,7 +53,7 @@ def test_counts_match_a_loop_over_the_trips(rows):
         cards[low, high] += 1
 
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(module, "chunks", lambda offsets: chunks(offsets, 7))
+        patch.setattr(period_trips, "chunks", lambda offsets: chunks(offsets, 7))
         usage = Usage.count(dataset_of(rows), DAYTIME)
     travellers = sorted({card for card, _ in visits})
     assert usage.visits.toarray().tolist() == [[visits[card, stop] for stop in range(N_STOPS)] for card in travellers]
