@@ -61,8 +61,12 @@ def report(
 
 def _step(name: str, data: DataSource, out: Path, overwrite: bool, options: Options) -> Run:
     stored, settings = _stored(out if (out / "run.json").exists() else Workspace.latest(out))
-    if data is None and stored and (data := stored["data"]["folder"]) and not Path(data).is_dir():
-        raise UmsdError(f"The run's data is no longer in {data}. Name its folder, as in: umsd {name} DATA --out {out}")
+    if data is None and stored:
+        data = stored["data"]["folder"]  # None for the built-in city
+        if data and not Path(data).is_dir():
+            raise UmsdError(
+                f"The run's data is no longer in {data}. Name its folder, as in: umsd {name} DATA --out {out}"
+            )
     return _carry_out({name}, load_dataset(data), settings.with_options(options), out, overwrite)
 
 

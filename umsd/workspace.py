@@ -68,5 +68,5 @@ class Workspace:
     @classmethod
     def finish_publishing(cls, out: Path) -> None:
         """Complete a move that was interrupted, so that no command builds on a mix of old and new results."""
-        for mark in list(out.glob(".work-*/.all-done"))[:1]:
+        if mark := next(out.glob(".work-*/.all-done"), None):
             cls(out, mark.parent).publish()

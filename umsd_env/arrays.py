@@ -39,7 +39,7 @@ def chunks(offsets: Array, size: int = 1_000_000) -> list[slice]:
     return [slice(int(start), int(end)) for start, end in pairwise(cuts)]
 
 
-def look_up(values: Array, index: Array, missing: float = NONE) -> Array:
+def look_up(values: Array, index: Array, missing: float | str = NONE) -> Array:
     """`values[index]`, with `missing` where the index is `NONE`."""
     return np.asarray(np.concatenate([values, np.full((1, *values.shape[1:]), missing, values.dtype)])[index])
 

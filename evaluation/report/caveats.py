@@ -4,7 +4,7 @@ import numpy as np
 
 from umsd.evaluation.presentation.formats import counted, percent
 from umsd_env.areas import Areas
-from umsd_env.arrays import NONE
+from umsd_env.arrays import NONE, look_up
 from umsd_env.data import Dataset
 from umsd_env.data.pois import load_pois
 
@@ -18,7 +18,7 @@ def caveats(dataset: Dataset, areas: Areas) -> list[str]:
     trips, found = dataset.trips, []
     outside = areas.stop_area == NONE
     if outside.any():
-        share = np.mean(outside[trips.board_stop] | (outside[trips.alight_stop] & (trips.alight_stop != NONE)))
+        share = np.mean(outside[trips.board_stop] | look_up(outside, trips.alight_stop, False))
         found.append(
             f"The zones leave out {counted(int(outside.sum()), 'stop')} of {len(outside):,}, where {percent(share)} of"
             " trips begin or end. These stops have no type or role, and those trips are in no flow."

@@ -30,7 +30,7 @@ MAX_GRAPH_ENCODER_STOPS = 12_000
 """Past these sizes the methods take several GB."""
 
 
-@one_blas_thread
+@one_blas_thread()
 def compare(
     dataset: Dataset,
     areas: Areas,

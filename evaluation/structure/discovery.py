@@ -11,7 +11,7 @@ from umsd.evaluation.structure.halving import MIN_STOPS, Halving, Scoreboard
 from umsd.evaluation.structure.kmeans import RESTARTS
 from umsd.evaluation.structure.matching import confidence, renumber
 from umsd.evaluation.structure.mobility_types import find_types, unit_embeddings
-from umsd.evaluation.structure.result import GROUPINGS, Grouping, PeriodStructure, Structure
+from umsd.evaluation.structure.result import GROUPING_FIELDS, Grouping, PeriodStructure, Structure
 from umsd.evaluation.structure.roles import find_roles
 from umsd.evaluation.structure.sample import Cards, Sample
 from umsd.evaluation.structure.score_table import ScoreTable
@@ -35,7 +35,7 @@ MIN_STABILITY, MIN_MODULARITY, MIN_EVIDENCE = 0.25, 0.03, 3.0
 """What groups must reach on held-out cards to count as structure."""
 
 
-@one_blas_thread
+@one_blas_thread()
 def discover(
     agent: "GraphDQN", dataset: Dataset, areas: Areas, settings: DiscoverySettings | None = None, seed: int = 0
 ) -> Structure:
@@ -66,7 +66,7 @@ class _Search:
     areas: Areas
     settings: DiscoverySettings
     seed: int
-    numbered: dict[str, list[Array]] = field(default_factory=lambda: {kind: [] for kind in GROUPINGS})
+    numbered: dict[str, list[Array]] = field(default_factory=lambda: {kind: [] for kind in GROUPING_FIELDS})
     """The areas' groups in the earlier periods that hold structure."""
 
     def period(self, period: Period) -> PeriodStructure:
@@ -81,7 +81,7 @@ class _Search:
         else:
             stops, labels = self._fit(sample, _map_restarts(sample))
             units = unit_embeddings(sample, stops) + self.extractor.updates.h_b.detach().cpu().numpy()
-            types, roles = (self._grouping(kind, look_up(labels[kind], sample.unit), check) for kind in GROUPINGS)
+            types, roles = (self._grouping(kind, look_up(labels[kind], sample.unit), check) for kind in GROUPING_FIELDS)
         return PeriodStructure(
             period=period,
             problem=None if check else _problem(sample),
@@ -104,7 +104,7 @@ class _Search:
 
     def _check(self, period: Period) -> _Check | None:
         board, evidence = Scoreboard("pooled"), []
-        area_labels: dict[str, list[Array]] = {kind: [] for kind in GROUPINGS}
+        area_labels: dict[str, list[Array]] = {kind: [] for kind in GROUPING_FIELDS}
         for halves in self.halves:
             halving = Halving.of(halves, period, self.areas, self.settings.min_cards)
             if not halving.can_be_scored:
@@ -112,9 +112,9 @@ class _Search:
             stop_labels = []
             for half in halving.halves:
                 _, labels = self._fit(half)
-                for kind in GROUPINGS:
+                for kind in GROUPING_FIELDS:
                     area_labels[kind].append(look_up(labels[kind], half.unit))
-                ours = {kind: look_up(labels[kind], half.stop_unit) for kind in GROUPINGS}
+                ours = {kind: look_up(labels[kind], half.stop_unit) for kind in GROUPING_FIELDS}
                 stop_labels.append(ours | controls(half, halving.stops, ours, QUICK_LINKS, self.seed))
             board.add(halving, stop_labels)
             evidence.append(halving.role_evidence([found["roles"] for found in stop_labels]))
@@ -124,8 +124,8 @@ class _Search:
             "types": (scores["types"].held_out_modularity or 0) >= MIN_MODULARITY,
             "roles": bool(np.mean(evidence) >= MIN_EVIDENCE),
         }
-        stable = {kind: (scores[kind].stability or 0) >= MIN_STABILITY for kind in GROUPINGS}
-        return _Check(scores, area_labels, {kind: holds[kind] and stable[kind] for kind in GROUPINGS})
+        stable = {kind: (scores[kind].stability or 0) >= MIN_STABILITY for kind in GROUPING_FIELDS}
+        return _Check(scores, area_labels, {kind: holds[kind] and stable[kind] for kind in GROUPING_FIELDS})
 
     def _grouping(self, kind: str, labels: Array, check: _Check) -> Grouping:
         labels = renumber(labels, self.numbered[kind])

@@ -10,7 +10,7 @@ from umsd.evaluation.structure.score_table import ScoreTable
 from umsd_env.arrays import NONE, Array
 from umsd_env.data import MIN_CARDS, Period
 
-GROUPINGS = ("types", "roles")
+GROUPING_FIELDS = ("types", "roles")
 
 
 @dataclass(frozen=True, eq=False)

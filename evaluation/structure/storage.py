@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from umsd.evaluation.structure.result import GROUPINGS, Grouping, PeriodStructure, Structure
+from umsd.evaluation.structure.result import GROUPING_FIELDS, Grouping, PeriodStructure, Structure
 from umsd.evaluation.structure.score_table import MethodScore, ScoreTable
 from umsd_env.arrays import Array
 from umsd_env.data import Period
@@ -22,7 +22,7 @@ def save_structure(structure: Structure, folder: Path) -> None:
     arrays: dict[str, Any] = {"stop_ids": structure.stop_ids.astype(str), "area_ids": structure.area_ids.astype(str)}
     for index, found in enumerate(structure.periods):
         arrays |= {f"{index}.{name}": getattr(found, name) for name in _PERIOD_ARRAYS}
-        for kind in GROUPINGS:
+        for kind in GROUPING_FIELDS:
             arrays |= {f"{index}.{kind}.{name}": getattr(getattr(found, kind), name) for name in _GROUPING_ARRAYS}
     with staged(folder) as scratch:
         np.savez(scratch / ARRAYS_FILE, allow_pickle=False, **arrays)

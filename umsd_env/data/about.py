@@ -6,6 +6,7 @@ from datetime import date
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from umsd_env.data.dataset import first_file
 from umsd_env.errors import UmsdError
 from umsd_env.files import read_manifest
 
@@ -25,8 +26,9 @@ class About:
     timezone: str | None = None
 
     @classmethod
-    def read(cls, path: Path | None) -> "About":
-        """Other keys are the user's own, unless they look like one of ours misspelt."""
+    def of(cls, folder: Path | None) -> "About":
+        """Defaults without the file. Other keys are the user's own, unless they look like one of ours misspelt."""
+        path = first_file(folder, ABOUT_FILE)
         given, known = read_manifest(path) if path else {}, [key.name for key in fields(cls)]
         for key in given.keys() - set(known):
             for meant in difflib.get_close_matches(key.lower(), known, 1, cutoff=0.8):

@@ -25,6 +25,10 @@ def find_files(folder: Path, names: Sequence[str]) -> list[Path]:
     return [path for name in names for path in files if path.name.lower() == name]
 
 
+def first_file(folder: Path | None, *names: str) -> Path | None:
+    return next(iter(find_files(folder, names)), None) if folder else None
+
+
 Columns = TypeVar("Columns", bound=Any)
 
 
@@ -144,7 +148,7 @@ class Dataset:
 
     def file(self, *names: str) -> Path | None:
         """The first of these optional files that the dataset has."""
-        return next(iter(find_files(self.folder, names)), None) if self.folder else None
+        return first_file(self.folder, *names)
 
     def cached(self, name: str, build: Callable[[], Mapping[str, Array]]) -> dict[str, Array]:
         """Arrays derived from this dataset, built once per content. `name` must tell apart all other inputs."""

@@ -30,7 +30,7 @@ def load_dataset(data: DataSource = None) -> Dataset:
     if not folder.is_dir():
         raise UmsdError(f"A dataset is a folder with trips.csv and stops.csv, but {folder} is not a folder.")
     trips_file, stops_file = _only_file(folder, TRIP_FILES), _only_file(folder, ("stops.csv",))
-    about = About.read(next(iter(find_files(folder, [ABOUT_FILE])), None))
+    about = About.of(folder)
     digest = content_hash([trips_file, stops_file, *find_files(folder, OPTIONAL_FILES)])
 
     def read() -> dict[str, Array]:

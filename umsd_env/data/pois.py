@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from umsd_env.arrays import Array
-from umsd_env.data.about import ABOUT_FILE, About
+from umsd_env.data.about import About
 from umsd_env.data.dataset import Dataset
 from umsd_env.errors import UmsdError
 from umsd_env.geo import Plane
@@ -44,7 +44,7 @@ def load_pois(dataset: Dataset) -> Pois | None:
         return None
 
     def read() -> dict[str, Array]:
-        return read_pois(path, dataset.stops.plane, About.read(dataset.file(ABOUT_FILE)).spelling)
+        return read_pois(path, dataset.stops.plane, About.of(dataset.folder).spelling)
 
     arrays = dataset.cached("pois", read)
     xy = dataset.stops.plane.to_xy(arrays["lat"], arrays["lon"])

@@ -103,5 +103,5 @@ def _lines(lines: Array, trips: Array, feed: Feed | None) -> tuple[Array, dict[s
     """All line names, with the empty one first; the line of each `line` and `trip` label; and each line's route."""
     ids, names = (feed.network.line_ids, feed.network.line_names) if feed else (np.array([], str),) * 2
     routes = look_up(feed.trip_lines, match_names(trips, feed.trip_ids)) if feed else np.full(len(trips), NONE)
-    all_names, number = np.unique(np.concatenate([lines.astype(str), np.append(ids, "")[routes]]), return_inverse=True)
+    all_names, number = np.unique(np.concatenate([lines.astype(str), look_up(ids, routes, "")]), return_inverse=True)
     return all_names, {"line": number[: len(lines)], "trip": number[len(lines) :]}, match_names(all_names, ids, names)

@@ -46,6 +46,7 @@ def convert(stream: TapStream, finder: StopFinder, feed: Feed | None, target: Pa
             used += len(trips["row"]) + paired_exits
     unreadable = max(unknown.total(), ledger.rejected[NO_TIME], ledger.rejected[NO_KIND])
     show = disguise if stream.table.may_be_mixed_up(unreadable) else str
+    coverage = ledger.coverage()
     summary = ImportSummary(
         rows_read=used + ledger.rejected.total(),
         rows_used=used,
@@ -54,9 +55,9 @@ def convert(stream: TapStream, finder: StopFinder, feed: Feed | None, target: Pa
         trips=written.trips,
         journeys=written.journeys,
         stops=len(places.stops),
-        notes=import_notes(stream.table, finder, feed, written, ledger.coverage()["total"]["alighting_inferred"]),
+        notes=import_notes(stream.table, finder, feed, written, coverage["total"]["alighting_inferred"]),
         unknown_stops=commonest_unknown(unknown, [*places.ids, *places.names], show),
-        coverage=ledger.coverage(),
+        coverage=coverage,
         rejected_rows=ledger.details(show),
         files=[path.name for path in stream.table.files],
         mapping=stream.mapping.name,

@@ -80,7 +80,7 @@ def read_feed(path: Path, day: date | str | None = None, every_day: bool = False
             chosen = np.array(number, "datetime64[D]")
         patterns, stop_line = read_patterns(files, stops, trips, stops[usable].plane)
     np.maximum.at(stop_line, station, stop_line.copy())
-    stops = replace(stops, modes=np.append(lines["line_modes"], "")[stop_line])
+    stops = replace(stops, modes=look_up(lines["line_modes"], stop_line, ""))
     network = Network(stops, chosen, np.array(files.notes, str), **lines, **patterns)
     stations = stops[usable]
     return Feed(path.name, network, station, stations, trips["trip_id"], trips["line"], calendar.span, timezone)

@@ -4,7 +4,7 @@ from dataclasses import fields
 from datetime import date
 
 from umsd_env.arrays import Array
-from umsd_env.data.about import ABOUT_FILE, About
+from umsd_env.data.about import About
 from umsd_env.data.dataset import Dataset
 from umsd_env.files import UserPath, user_path
 from umsd_env.network.network import Network
@@ -19,7 +19,7 @@ def load_network(dataset: Dataset) -> Network | None:
     def read() -> dict[str, Array]:
         from umsd_env.network.gtfs import read_feed
 
-        network = read_feed(path, encoding=About.read(dataset.file(ABOUT_FILE)).encoding).network_on(dataset.stops)
+        network = read_feed(path, encoding=About.of(dataset.folder).encoding).network_on(dataset.stops)
         return {column.name: getattr(network, column.name) for column in fields(Network) if column.name != "stops"}
 
     return Network(dataset.stops, **dataset.cached("routes", read))

@@ -15,6 +15,8 @@ def clock_text(table: Table, column: str) -> str:
     as a fraction of the day.
     """
     text = f"tidy({table.view}.{column}::VARCHAR)"
+    if column not in table:
+        return text
     digits = rf"regexp_extract({text}, '^(\d+)(\.0)?$', 1)"
     files = table.db.run(
         f"""SELECT quantile_disc(nullif(length({digits}), 0), {MOST}),

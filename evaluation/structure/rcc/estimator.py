@@ -63,7 +63,7 @@ class RCC(ClusterMixin, BaseEstimator):
         self.random_state = random_state
         self.n_init = n_init
 
-    @one_blas_thread
+    @one_blas_thread()
     def fit(
         self,
         X: Any,
