@@ -119,12 +119,16 @@ class MoveLoss(EmbeddingLoss):
     def __call__(self, state: State, batch: Transitions) -> Tensor:
         graph, destination, stops = subgraph_of(state), batch.next_stops, state.stops
         assert state.query is not None
-        origin, rows = graph.anchors[:, 0], torch.arange(len(destination), device=destination.device)
-        at_destination = graph.visits * (graph.stop == destination[graph.row])
+        origin = graph.anchors[:, 0]
+        at_destination = graph.visits * (graph.stop == destination.index_select(0, graph.row))
         visits = torch.zeros_like(batch.weights).index_add_(0, graph.row, at_destination)
         weights = batch.weights * (destination != origin) / (1 + visits).square()
-        fit = stops.move_loss(state.query, origin, rows, destination, weights)
-        fit = fit + REVERSE_WEIGHT * stops.move_loss(stops(destination), destination, rows, origin, weights)
+        fit = stops.move_loss(
+            query=torch.cat([state.query, stops(destination)]),
+            origin=torch.cat([origin, destination]),
+            destination=torch.cat([destination, origin]),
+            weight=torch.cat([weights, REVERSE_WEIGHT * weights]),
+        )
         return fit / weights.sum().clamp(min=1) + self._pull()
 
     def _pull(self) -> Tensor | float:

@@ -35,6 +35,14 @@ class GraphPolicy(DQNPolicy):
         self.head_class = head_class
         super().__init__(*arguments, **named)
 
+    def _build(self, lr_schedule: Any) -> None:
+        """As in SB3, but with no optimiser until there is an environment. Making one imports for a second."""
+        self.q_net, self.q_net_target = self.make_q_net().eval(), self.make_q_net().eval()
+        self.q_net_target.load_state_dict(self.q_net.state_dict())
+
+    def set_training_mode(self, mode: bool) -> None:
+        """The updates set the mode themselves, since they run while SB3 collects steps."""
+
     def make_q_net(self) -> Any:
         extractor: Any = self.make_features_extractor()
         return GraphQNetwork(self.observation_space, self.action_space, extractor, self.head_class(extractor))

@@ -7,18 +7,19 @@ import numpy as np
 from stable_baselines3.common.buffers import DictReplayBuffer
 from torch import Tensor
 
+from umsd.agents.extractor.subgraph import Batch
 from umsd_env._shared.arrays import Array
 
 PRIORITY_FLOOR = 0.3
 PRIORITY_EXPONENT = 0.5
-NEW_SHARE = 0.8
+NEW_SHARE = 8 / 9
 
 
 class Transitions(NamedTuple):
     """A sampled batch."""
 
     slots: Array
-    observations: dict[str, Array]
+    observations: Batch
     actions: Tensor
     rewards: Tensor
     scaled_rewards: Tensor

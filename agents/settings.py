@@ -40,15 +40,15 @@ class AgentSettings:
     gamma: float = 0.9
     exploration: float = 0.5
     """The share of training steps in which the agent may try another stop than its best."""
-    learning_rate: float = 0.03
-    embedding_learning_rate: float = 0.03
+    learning_rate: float = 0.05
+    embedding_learning_rate: float = 0.05
     """For the stops' vectors. Both rates fall as training goes on."""
-    batch_size: int = 512
+    batch_size: int = 576
     buffer_size: int = 65_536
     target_rate: float = 0.005
     """How far the target network moves to the online one per update. Its running average is the trained agent."""
-    max_steps: int = 600_000
-    """Training ends here unless validation ends it sooner."""
+    max_steps: int | None = None
+    """Training ends here unless validation ends it sooner. None suits it to the size of the data."""
     patience: int = 3
     """Stop after this many validation checks without a clear gain."""
 
@@ -59,7 +59,8 @@ class AgentSettings:
         for name, options in OPTIONS.items():
             if getattr(self, name) not in options:
                 raise UmsdError(f"{name} must be one of {', '.join(options)}; got {getattr(self, name)!r}.")
-        if min(self.max_steps, self.batch_size, self.buffer_size, self.patience, self.dimensions) < 1:
+        counts = (self.max_steps, self.batch_size, self.buffer_size, self.patience, self.dimensions)
+        if any(count is not None and count < 1 for count in counts):
             raise UmsdError("max_steps, batch_size, buffer_size, patience and dimensions must be at least 1.")
 
     @property

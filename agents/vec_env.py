@@ -1,5 +1,6 @@
 """The vector environment in Stable-Baselines3's terms."""
 
+import time
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,6 +11,7 @@ from stable_baselines3.common.vec_env.base_vec_env import VecEnvIndices, VecEnvO
 
 from umsd_env import ENV_ID
 from umsd_env._shared.arrays import Array
+from umsd_env.core import rows_of
 from umsd_env.data import DataSource
 
 
@@ -19,10 +21,26 @@ def make_vec_env(data: DataSource = None, num_envs: int = 256, seed: int | None 
     Like SB3's own, it records each episode's reward and length.
     """
     settings |= {"autoreset_mode": "SameStep", "batched_final_obs": True}
-    envs = VecMonitor(BatchedVecEnv(gym.make_vec(ENV_ID, num_envs, data=data, **settings)))
+    envs = EpisodeMonitor(BatchedVecEnv(gym.make_vec(ENV_ID, num_envs, data=data, **settings)))
     if seed is not None:
         envs.seed(seed)
     return envs
+
+
+class EpisodeMonitor(VecMonitor):
+    """SB3's `VecMonitor`, but it visits only the copies whose episode has ended, and writes no file."""
+
+    def step_wait(self) -> VecEnvStepReturn:
+        observation, rewards, ended, infos = self.venv.step_wait()
+        self.episode_returns += rewards
+        self.episode_lengths += 1
+        copies, now = np.flatnonzero(ended), round(time.time() - self.t_start, 6)
+        columns = (copies, self.episode_returns[copies], self.episode_lengths[copies])
+        for copy, total, length in zip(*(column.tolist() for column in columns), strict=True):
+            infos[copy]["episode"] = {"r": total, "l": length, "t": now}
+        self.episode_count += len(copies)
+        self.episode_returns[copies] = self.episode_lengths[copies] = 0
+        return observation, rewards, ended, infos
 
 
 class BatchedVecEnv(VecEnv):
@@ -42,6 +60,8 @@ class BatchedVecEnv(VecEnv):
 
     def step_wait(self) -> VecEnvStepReturn:
         observation, rewards, ended, _, info = self.env.step(self._actions)
+        masks = info["action_mask"]
+        rows = [masks[0]] * len(masks) if masks.strides[0] == 0 else masks  # the copies share one mask in most views
         columns = (info[key].tolist() for key in ("true_stop", "scored", "card", "censored"))
         infos = [
             {
@@ -52,13 +72,12 @@ class BatchedVecEnv(VecEnv):
                 "action_mask": mask,
                 "TimeLimit.truncated": False,
             }
-            for stop, scored, card, censored, mask in zip(*columns, info["action_mask"], strict=True)
+            for stop, scored, card, censored, mask in zip(*columns, rows, strict=True)
         ]
-        final: Any = info.get("final_obs")
-        for copy in np.flatnonzero(ended).tolist():
-            infos[copy]["terminal_observation"] = (
-                {key: batch[copy] for key, batch in final.items()} if isinstance(final, dict) else final[copy]
-            )
+        copies = np.flatnonzero(ended)
+        if len(copies):
+            for copy, row in zip(copies.tolist(), rows_of(info["final_obs"], copies), strict=True):
+                infos[copy]["terminal_observation"] = row
         return observation, rewards.astype(np.float32), ended, infos
 
     def close(self) -> None:

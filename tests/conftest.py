@@ -4,6 +4,9 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+from umsd.garbage import collect_seldom
+
+collect_seldom()
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 settings.register_profile(
     "quick", max_examples=25, derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)

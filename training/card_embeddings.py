@@ -5,7 +5,6 @@ import torch
 from sklearn.utils import gen_batches
 
 from umsd.agents.dqn import GraphDQN
-from umsd.agents.extractor.pooling import CardStops
 from umsd.agents.extractor.subgraph import read_subgraph
 from umsd_env._shared.arrays import Array
 from umsd_env.data import Dataset, Period
@@ -25,8 +24,6 @@ def card_embeddings(agent: GraphDQN, dataset: Dataset, period: Period) -> Array:
     embeddings = np.empty((len(last_visits), dimensions), np.float32)
     for rows in gen_batches(len(last_visits), CARDS_AT_ONCE):
         seen = read_subgraph(graph.observe(last_visits[rows]), agent.city, agent.device)
-        own = seen.visits.nonzero()[:, 0]
-        visited = CardStops(*(column[own] for column in (seen.row, seen.stop, seen.visits, seen.area_visits)))
         with torch.no_grad():
-            embeddings[rows] = agent.extractor.card_vectors(visited, seen.anchors[:, 1], seen.anchors[:, 0]).cpu()
+            embeddings[rows] = agent.extractor.card_vectors(seen).cpu()
     return embeddings

@@ -9,7 +9,7 @@ from stable_baselines3.common.type_aliases import GymEnv, MaybeCallback
 
 from umsd.agents.city import City
 from umsd.agents.dqn import GraphDQN
-from umsd.agents.dqn.algorithm import one_thread
+from umsd.agents.dqn.running import one_thread
 from umsd.agents.settings import AgentSettings, agent_settings
 from umsd.agents.vec_env import make_vec_env
 from umsd.training.early_stopping import EarlyStopper
@@ -24,11 +24,10 @@ from umsd_env.reward import Reward, RewardFunction
 from umsd_env.views import has_target_time
 
 COPIES = 2048
-MAX_PASSES = 20
-"""Training plays each target at most this often, or takes `MIN_STEPS` if that is more."""
-MIN_STEPS = 50_000
-MIN_PASSES = 3
-"""A reward tells less than the true stop does, so its gains come too slowly for validation to see at first."""
+PASSES, FEWEST_STEPS, MOST_STEPS = 2, 300_000, 1_000_000
+"""The usual budget: so many passes over the training targets, within these limits."""
+MAX_PASSES, MIN_STEPS = 20, 50_000
+"""Whatever the budget, training plays each target at most this often, or takes `MIN_STEPS` if that is more."""
 VALIDATION_TARGETS = 8192
 TARGETS_AT_ONCE = 1024
 MIN_VISITS_PER_CARD = 1.25
@@ -106,8 +105,10 @@ def fit(
     They are kept also if the environment interrupts, as a benchmark's does when the budget is spent.
     """
     one_pass, settings = VisitGraph(dataset).n_targets("train", scored_only=False), agent.settings
-    steps = min(max_steps or settings.max_steps, max(MAX_PASSES * one_pass, MIN_STEPS))
-    validation, min_steps = Validation(agent, dataset, reward, started), 0 if agent.reveal else MIN_PASSES * one_pass
+    budget = max_steps or settings.max_steps or min(max(PASSES * one_pass, FEWEST_STEPS), MOST_STEPS)
+    steps = min(budget, max(MAX_PASSES * one_pass, MIN_STEPS))
+    # A reward tells less than the true stop does, so its gains come too slowly for validation to see at first.
+    validation, min_steps = Validation(agent, dataset, reward, started), 0 if agent.reveal else PASSES * one_pass
     stopper = EarlyStopper(validation, agent.q_net_target, settings.patience, min_steps)
 
     def keep_going(*_: Any) -> bool:

@@ -1,8 +1,6 @@
 """`umsd.predict`: each card's likeliest next stops after its last visit."""
 
-import os
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import overload
 
@@ -12,9 +10,7 @@ import pyarrow as pa
 from pyarrow import csv
 
 from umsd.agents.dqn import GraphDQN, load_agent
-from umsd.agents.dqn.algorithm import one_thread
 from umsd.result import Run
-from umsd_env._shared.arrays import Array
 from umsd_env._shared.errors import UmsdError
 from umsd_env._shared.files import UserPath, kept_as_text, scratch_folder, user_path
 from umsd_env._shared.progress import track
@@ -23,8 +19,6 @@ from umsd_env.graph import VisitGraph
 
 TOP = 5
 CARDS_AT_ONCE = 100_000
-CARDS_PER_TASK = 2048
-MAX_THREADS = 4
 COLUMNS = pa.schema(
     {"card_id": pa.large_string(), "rank": pa.int64(), "stop_id": pa.large_string(), "probability": pa.float64()}
 )
@@ -94,18 +88,10 @@ def _tables(
         pa.array(stop_ids, pa.large_string()),
     )
     last_visits = graph.card_offsets[1 : dataset.n_real_cards + 1] - 1
-
-    def likeliest(positions: Array) -> tuple[Array, Array]:
-        return agent.likeliest(graph.observe(positions), top)
-
-    with one_thread(), ThreadPoolExecutor(min(os.cpu_count() or 1, MAX_THREADS)) as pool:
-        for first in track(range(0, len(last_visits), CARDS_AT_ONCE), "Predicting"):
-            positions = last_visits[first : first + CARDS_AT_ONCE]
-            order = np.argsort(graph.stop[positions], kind="stable")  # cards at one stop share their distances
-            tasks = np.split(positions[order], range(CARDS_PER_TASK, len(order), CARDS_PER_TASK))
-            best, chances = (
-                np.concatenate(parts)[np.argsort(order)] for parts in zip(*pool.map(likeliest, tasks), strict=True)
-            )
-            card, rank = np.divmod(np.arange(best.size), best.shape[1])
-            columns = [cards.take(first + card), rank + 1, stops.take(best.ravel()), chances.ravel().round(5)]
-            yield pa.table(columns, schema=COLUMNS)
+    for first in track(range(0, len(last_visits), CARDS_AT_ONCE), "Predicting"):
+        positions = last_visits[first : first + CARDS_AT_ONCE]
+        order = np.argsort(graph.stop[positions], kind="stable")  # cards at one stop share their distances
+        best, chances = (found[np.argsort(order)] for found in agent.likeliest(graph.observe(positions[order]), top))
+        card, rank = np.divmod(np.arange(best.size), best.shape[1])
+        columns = [cards.take(first + card), rank + 1, stops.take(best.ravel()), chances.ravel().round(5)]
+        yield pa.table(columns, schema=COLUMNS)

@@ -99,11 +99,11 @@ class Core:
         vars(self).update(state, episodes=state["graph"].episode_table(state["split"]))
 
 
-def rows_of(batch: Any) -> list[Any]:
-    """A batch of observations as single ones, which are views of its rows."""
+def rows_of(batch: Any, chosen: Array | slice = slice(None)) -> list[Any]:
+    """The chosen observations of a batch as single ones."""
     if not isinstance(batch, dict):
-        return list(batch)
-    blank = dict.fromkeys(batch)
+        return list(batch[chosen])
+    batch, blank = {key: column[chosen] for key, column in batch.items()}, dict.fromkeys(batch)
     rows = [blank.copy() for _ in range(len(next(iter(batch.values()))))]
     for key, column in batch.items():  # a third faster than a dict from each row's pairs
         for row, value in zip(rows, column, strict=False):

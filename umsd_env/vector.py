@@ -105,7 +105,7 @@ class UrbanMobilityVectorEnv(gym.vector.VectorEnv[Observation, Array, Array]):
         if self._batched_final_obs:
             return {"final_obs": batch}
         observations = np.full(self.num_envs, None)
-        rows = rows_of({key: rows[ended] for key, rows in batch.items()} if isinstance(batch, dict) else batch[ended])
+        rows = rows_of(batch, ended)
         observations[ended] = np.fromiter(rows, object, len(rows))
         info = {key: values.copy() for key, values in outcome.items()} | {"action_mask": self._action_masks()}
         return {"final_obs": observations, "final_info": _marked(info, ended)}

@@ -4,12 +4,12 @@ import numpy as np
 import pandas as pd
 from scipy.spatial import KDTree
 
+from umsd.agents.city.distances import MIN_MINUTES
 from umsd_env._shared.arrays import NONE, Array
 from umsd_env.data import MIN_CARDS, Dataset, Trips
 from umsd_env.data.pois import POI_RADIUS_M, load_pois
 from umsd_env.network import load_network
 
-MIN_MINUTES = 1.0
 DEFAULT_MINUTES_PER_KM = 4.0
 MAX_TRIPS = 2_000_000
 """Without a timetable, lines and times are read off at most this many trips."""

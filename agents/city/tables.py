@@ -8,14 +8,13 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from umsd.agents.city.crowd import crowd_tables
-from umsd.agents.city.gravity import MIN_MINUTES, gravity_tables
+from umsd.agents.city.distances import DIRECTIONS, share_attraction
+from umsd.agents.city.gravity import gravity_tables
 from umsd_env._shared.arrays import NONE, Array
 from umsd_env.areas import Areas, build_areas
 from umsd_env.data import DataSource, Stops, load_dataset
 from umsd_env.graph.visits import training_trips
 
-DIRECTIONS = np.array([[0, 1], [0, -1], [1, 0], [-1, 0]], np.float32)
-"""North, south, east and west."""
 NEIGHBOURS_PER_DIRECTION = 3
 NEAREST = 2
 UNKNOWN_KM = 1.0
@@ -32,6 +31,22 @@ class FeatureTables(NamedTuple):
     popularity: Array
     served_offsets: Array
     served_stops: Array
+    next_stops: Array
+    next_shares: Array
+    nearest: Array
+    added_stops: int
+    """The most stops that the crowd's next ones and the nearby ones add to a subgraph."""
+
+
+class Links(NamedTuple):
+    """The part of a `City` that the compiled attraction reads."""
+
+    keys: Array
+    service: Array
+    service_as_written: Array
+    mass: Array
+    minutes_per_km: float
+    typical_attraction: float
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,6 +121,10 @@ class City:
             popularity=self.popularity,
             served_offsets=np.searchsorted(origin, np.arange(self.n_stops + 1)),
             served_stops=destination,
+            next_stops=self.next_stops.astype(np.int32, order="C"),
+            next_shares=self.next_shares.astype(np.float32, order="C"),
+            nearest=self.nearest.astype(np.int32, order="C"),
+            added_stops=self.next_stops.shape[-1] + 2 * self.nearest.shape[1],
         )
 
     def attraction(self, origin: Array, destination: Array) -> Array:
@@ -113,30 +132,16 @@ class City:
 
         Unlinked stops are timed by distance, and a typical link's attraction is scaled to 0.5 of 1.
         """
-        km, heading = self._course(origin, destination)
-        service = self._of_links(self.link_service, origin, destination)
-        unlinked = np.maximum(km * self.minutes_per_km, MIN_MINUTES) ** -2
-        attraction = np.maximum(self.mass[destination], 1) * np.where(service > 0, service, unlinked)
-        return np.asarray((attraction / (attraction + self.typical_attraction))[:, None] * heading)
+        return np.asarray(share_attraction(self.for_features.xy, self._links, False, origin.copy(), destination.copy()))
 
     def attraction_as_written(self, origin: Array, destination: Array) -> Array:
         """The same with eq. 8 to the letter."""
-        service = self._of_links(self.link_service_as_written, origin, destination)
-        return np.asarray((self.mass[destination] * service)[:, None] * self._course(origin, destination)[1])
+        return np.asarray(share_attraction(self.for_features.xy, self._links, True, origin.copy(), destination.copy()))
 
-    def _course(self, origin: Array, destination: Array) -> tuple[Array, Array]:
-        """Each move's length, and its share in each direction."""
-        step = self.for_features.xy[destination] - self.for_features.xy[origin]
-        km = np.hypot(step[:, 0], step[:, 1])
-        return km, np.maximum(step @ DIRECTIONS.T / np.maximum(km, 1e-6)[:, None], 0) ** 2
-
-    def _of_links(self, values: Array, origin: Array, destination: Array) -> Array:
-        """The value of each pair's link, and zero without one."""
-        if len(values) == 0:
-            return np.zeros(len(origin), np.float32)
-        keys = origin * self.n_stops + destination
-        found = np.minimum(np.searchsorted(self.link_keys, keys), len(values) - 1)
-        return np.asarray(values[found] * (self.link_keys[found] == keys))
+    @cached_property
+    def _links(self) -> Links:
+        services = (self.link_service, self.link_service_as_written)
+        return Links(self.link_keys, *services, self.mass, self.minutes_per_km, self.typical_attraction)
 
     def __deepcopy__(self, memo: object) -> Self:
         return self

@@ -1,8 +1,11 @@
 """The agent as its users see it: predicting, saving, loading and moving to later data."""
 
 import copy
+import os
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
@@ -11,7 +14,8 @@ from stable_baselines3.common.type_aliases import GymEnv
 from torch import Tensor
 
 from umsd.agents.city.later_stops import match_stops
-from umsd.agents.dqn.algorithm import GraphLearner, one_thread
+from umsd.agents.dqn.algorithm import GraphLearner
+from umsd.agents.dqn.running import new_rng, one_thread
 from umsd.agents.dqn.storage import StoredAgent
 from umsd.agents.extractor import State
 from umsd_env._shared.arrays import Array
@@ -22,12 +26,15 @@ from umsd_env.graph import Observation
 
 SCORES_AT_ONCE = 1_000_000
 ROWS_AT_ONCE = 512
+THREADS = min(os.cpu_count() or 1, 4)
 
 
 class GraphDQN(GraphLearner):
     """Predicts a card's next stop, with the target network. `train_agent` and `load_agent` make one."""
 
     stateless = True
+    ranks_by_probability = True
+    """For `score`. The order is that of `q_values`, in which rounding ties the unlikely stops."""
 
     def stop_embeddings(self) -> Array:
         """The learned vector of each stop."""
@@ -56,8 +63,10 @@ class GraphDQN(GraphLearner):
     ) -> tuple[Array, Any]:
         """The best stop for one observation or a batch. Unless `deterministic`, each row may explore on its own."""
         head = self.q_net_target.head
-        choose = head.best if deterministic else lambda found: head.explore(found, self.settings.exploration)
-        return self._apply(choose, observation), state
+        if deterministic:
+            return self._apply(head.best, observation), state
+        explore = partial(head.explore, rate=self.settings.exploration, rng=new_rng())
+        return self._apply(explore, observation, threads=1), state
 
     def for_stops(self, dataset: Dataset) -> Self:
         """The agent for a later dataset of the same city, whose stops are matched by id. Another city is refused.
@@ -100,8 +109,12 @@ class GraphDQN(GraphLearner):
             stored = StoredAgent.read(user_path(path))
             with torch.random.fork_rng(devices=[]):  # building the networks draws weights that are then replaced
                 agent = cls(stored.city, stored.settings, stored.target_time, None, device, tensorboard_log)
-            zeros = {} if stored.has_all_weights else {name: 0 * own for name, own in agent.q_net.state_dict().items()}
-            agent.set_weights(zeros | {name: torch.from_numpy(array) for name, array in stored.weights.items()})
+            weights = {name: torch.from_numpy(array) for name, array in stored.weights.items()}
+            learned = dict(agent.q_net.named_parameters())
+            for name, own in agent.q_net.state_dict().items():
+                if name not in learned or not stored.has_all_weights:
+                    weights.setdefault(name, 0 * own if name in learned else own)
+            agent.set_weights(weights)
             agent.curve, agent.training_cards, agent.num_timesteps = (
                 stored.training[key] for key in ("curve", "cards", "steps")
             )
@@ -130,20 +143,25 @@ class GraphDQN(GraphLearner):
         self.set_weights(weights)
         return True
 
-    def _apply(self, function: Callable[[State], Tensor], observation: Observation) -> Array:
+    def _apply(self, function: Callable[[State], Tensor], observation: Observation, threads: int = THREADS) -> Array:
+        """The function's result for one observation, or for a batch, whose parts are shared among threads."""
         if ("target_hours_ahead" in observation) != self.target_time:
             raise UmsdError(f"This agent was trained with target_time={self.target_time}, and needs the same now.")
         state_of = self.q_net_target.features_extractor.state
-        with torch.inference_mode():
+
+        def apply_to(rows: slice | None) -> Array:
+            with torch.inference_mode():
+                return function(state_of({key: value[rows] for key, value in observation.items()})).cpu().numpy()
+
+        with one_thread():
             if observation["stops"].ndim == 1:
-                return function(state_of({key: value[None] for key, value in observation.items()}))[0].cpu().numpy()
+                return apply_to(None)[0, ...]
             size = min(ROWS_AT_ONCE, SCORES_AT_ONCE // self.city.n_stops + 1)
-            with one_thread():  # torch's threads wait for each other, which is many times slower on a busy machine
-                results = [
-                    function(state_of({key: value[start : start + size] for key, value in observation.items()}))
-                    for start in range(0, len(observation["stops"]), size)
-                ]
-            return torch.cat(results).cpu().numpy()
+            parts = [slice(start, start + size) for start in range(0, len(observation["stops"]), size)]
+            if len(parts) == 1:
+                return apply_to(parts[0])
+            with ThreadPoolExecutor(threads) as pool:
+                return np.concatenate(list(pool.map(apply_to, parts)))
 
 
 def load_agent(folder: UserPath, device: str = "cpu", env: GymEnv | None = None) -> GraphDQN:

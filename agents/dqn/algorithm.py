@@ -1,9 +1,8 @@
 """How the agent learns: SB3's DQN, given its parts, with prioritised replay."""
 
 import math
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Any, Self
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 import torch
@@ -14,29 +13,33 @@ from stable_baselines3.common.type_aliases import GymEnv, TrainFreq, TrainFreque
 
 from umsd.agents.city import City
 from umsd.agents.dqn.optimizers import make_optimizers, slow_down
+from umsd.agents.dqn.running import keep_freed_memory, new_rng, one_thread
 from umsd.agents.extractor import GraphExtractor
 from umsd.agents.heads import Head
 from umsd.agents.losses import EmbeddingLoss, Loss
 from umsd.agents.network import GraphPolicy, GraphQNetwork
 from umsd.agents.parts import find_part
-from umsd.agents.replay import PrioritisedReplay, new_per_batch
+from umsd.agents.replay import PrioritisedReplay, Transitions, new_per_batch
 from umsd.agents.settings import AgentSettings
 from umsd_env._shared.arrays import Array
 from umsd_env._shared.errors import UmsdError
 from umsd_env.graph import observation_space
 
 MIN_STEPS_PER_UPDATE = 64
+CALIBRATING_UPDATES = 16
+FORGETTING = 5
+"""The target network averages about the last fifth of the updates, until `target_rate` moves it faster."""
+ACTING_ROWS = 1024
 
 
-@contextmanager
-def one_thread() -> Iterator[None]:
-    """The networks are too small to gain from threads, whose number would also change a seed's result."""
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        yield
-    finally:
-        torch.set_num_threads(threads)
+class Update(NamedTuple):
+    """What one gradient step found."""
+
+    number: int
+    slots: Array
+    td_errors: Array
+    loss: float
+    embedding_loss: float
 
 
 class GraphLearner(DQN):
@@ -82,10 +85,13 @@ class GraphLearner(DQN):
         self.training_cards: int | None = None
         self.cards_played: set[int] = set()
         self._shown: Any = None
+        self._second_thread: ThreadPoolExecutor | None = None
+        self._running: Future[list[Update]] | None = None
         self._logged_at = -1
         self.action_space = spaces.Discrete(city.n_stops)
         self.set_random_seed(seed)
         self._build_networks(city)
+        keep_freed_memory()
 
     @property
     def extractor(self) -> GraphExtractor:
@@ -123,36 +129,71 @@ class GraphLearner(DQN):
 
     @one_thread()
     def learn(self, *arguments: Any, **named: Any) -> Self:
-        """As in SB3. Afterwards both networks hold the target's weights, which are the running average."""
+        """As in SB3. Afterwards both networks hold the target's weights, which are the running average.
+
+        The online network is updated on a second thread, while the target network plays the next step. Only that
+        thread draws from torch's generator, and the two meet after every step, so a seed repeats exactly.
+        """
         if self.env is None:
             raise UmsdError("To go on learning, an agent needs an environment: load it with one, or call set_env.")
+        self._acting_rng = new_rng()
         try:
-            return super().learn(*arguments, **named)
+            with ThreadPoolExecutor(1) as self._second_thread:
+                return super().learn(*arguments, **named)
         finally:
+            self._second_thread = None
+            self._finish_updates()
             self.q_net.load_state_dict(self.q_net_target.state_dict())
 
-    def train(self, gradient_steps: int, batch_size: int = 512) -> None:
-        self.policy.set_training_mode(True)
-        weights, averages = list(self.q_net.parameters()), list(self.q_net_target.parameters())
-        for _ in range(gradient_steps):
-            batch = self.replay_buffer.draw(batch_size)
-            state = self.extractor.state(batch.observations)
-            losses, td_errors = self._loss(state, batch)
-            loss, embedding_loss = (batch.weights * losses).mean(), self._embedding_loss(state, batch)
-            (loss + embedding_loss).backward()
-            for optimizer in self._optimizers:
-                slow_down(optimizer, self._n_updates)
-                optimizer.step()
-                optimizer.zero_grad()
-            self.replay_buffer.report_errors(batch.slots, td_errors.detach().cpu().numpy())
-            self.logger.record_mean("train/loss", loss.item())
-            self.logger.record_mean("train/embedding_loss", embedding_loss.item())
+    def train(self, gradient_steps: int, batch_size: int = 576) -> None:
+        """Draw batches and learn from them. Within `learn`, this returns as soon as the updates have begun."""
+        drawn = [self.replay_buffer.draw(batch_size) for _ in range(gradient_steps)]
+        batches = [batch._replace(observations=self.extractor.read_ahead(batch.observations)) for batch in drawn]
+        self._finish_updates()
+        if self._second_thread is None:
+            self._take_in_updates(self._run_updates(batches))
+        else:
+            self._running = self._second_thread.submit(self._run_updates, batches)
 
-            self._n_updates += 1
-            rate = max(self.settings.target_rate, 5 / (4 + self._n_updates))  # high at first, to forget the start
-            with torch.no_grad():
-                for average, weight in zip(averages, weights, strict=True):
-                    average.lerp_(weight, rate if weight.requires_grad else 1.0)
+    def _run_updates(self, batches: list[Transitions]) -> list[Update]:
+        self.q_net.train()
+        try:
+            return [self._update(batch) for batch in batches]
+        finally:
+            self.q_net.eval()
+
+    def _update(self, batch: Transitions) -> Update:
+        state = self.extractor.state(batch.observations)
+        if self._n_updates < CALIBRATING_UPDATES:
+            self.q_net.head.calibrate(state, 1 / (1 + self._n_updates))
+        losses, td_errors = self._loss(state, batch)
+        loss, embedding_loss = (batch.weights * losses).mean(), self._embedding_loss(state, batch)
+        (loss + embedding_loss).backward()
+        for optimizer in self._optimizers:
+            slow_down(optimizer, self._n_updates)
+            optimizer.step()
+            optimizer.zero_grad()
+        self._n_updates += 1
+        return Update(
+            self._n_updates, batch.slots, td_errors.detach().cpu().numpy(), loss.item(), embedding_loss.item()
+        )
+
+    def _finish_updates(self) -> None:
+        running, self._running = self._running, None
+        if running is not None:
+            self._take_in_updates(running.result())
+
+    @torch.no_grad()
+    def _take_in_updates(self, updates: list[Update]) -> None:
+        """Give replay the errors and the log the losses, and let the target network follow."""
+        share_kept = 1.0
+        for update in updates:
+            self.replay_buffer.report_errors(update.slots, update.td_errors)
+            self.logger.record_mean("train/loss", update.loss)
+            self.logger.record_mean("train/embedding_loss", update.embedding_loss)
+            share_kept *= 1 - max(self.settings.target_rate, FORGETTING / (FORGETTING - 1 + update.number))
+        for average, weight in zip(self.q_net_target.parameters(), self.q_net.parameters(), strict=True):
+            average.lerp_(weight, 1 - share_kept if weight.requires_grad else 1.0)
         for copy, buffer in zip(self.q_net_target.buffers(), self.q_net.buffers(), strict=True):
             copy.copy_(buffer)
 
@@ -191,17 +232,19 @@ class GraphLearner(DQN):
     def _sample_action(self, learning_starts: int, action_noise: Any = None, n_envs: int = 1) -> tuple[Array, Array]:
         if self._shown is not self._last_obs:  # the environment was reset
             self._shown, self._stored = self._last_obs, self.extractor.take_in(self._last_obs)  # type: ignore[arg-type]
-        with torch.inference_mode():
-            if self.reveal and self.settings.priority != "reward":
-                actions = torch.randint(self.city.n_stops, (n_envs,))
-            else:
-                parts = [
-                    {key: column[start : start + self.batch_size] for key, column in self._stored.items()}
-                    for start in range(0, n_envs, self.batch_size)
-                ]
-                head, rate = self.q_net.head, self.exploration_rate
-                actions = torch.cat([head.explore(self.extractor.state(part), rate) for part in parts])
-        return actions.cpu().numpy(), actions.cpu().numpy()
+        actions = self._choose_actions(self._acting_rng)
+        return actions, actions
+
+    @torch.inference_mode()
+    def _choose_actions(self, rng: np.random.Generator) -> Array:
+        """An action for each copy's present observation."""
+        if self.reveal and self.settings.priority != "reward":
+            return rng.integers(self.city.n_stops, size=self.n_envs)
+        network, chosen = self.q_net_target, []
+        for start in range(0, self.n_envs, ACTING_ROWS):
+            part = {key: column[start : start + ACTING_ROWS] for key, column in self._stored.items()}
+            chosen.append(network.head.explore(network.features_extractor.state(part), self.exploration_rate, rng))
+        return torch.cat(chosen).cpu().numpy()
 
     def _store_transition(
         self, replay_buffer: Any, buffer_action: Array, new_obs: Any, reward: Array, dones: Array, infos: list[Any]

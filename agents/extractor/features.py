@@ -1,6 +1,6 @@
 """The numbers that the networks read about the moment, each edge and each stop of a card's subgraph.
 
-These are compiled loops over one observation. `read_subgraph` is the way to call them.
+These are compiled loops, which `read_subgraph` calls. They share a file because numba notices changes in no other.
 """
 
 import math
@@ -23,7 +23,8 @@ ANCHORS = 4
 """Distances are measured from the card's last few stops."""
 SOURCES = ("window", "top", "after_stop", "after_move", "after_hour", "crowd", "nearby")
 """What can list a stop: the window, the four tallies, other cards' next stops, and the stops beside the anchors."""
-WINDOW, TOP, AFTER_STOP, CROWD = 0, 1, 2, 5
+WINDOW, TOP, AFTER_STOP, CROWD, NEARBY = 0, 1, 2, 5, 6
+WRONG_STOPS = -1
 
 CONTEXT_FEATURES = (
     *(f"hour_{wave}_{multiple}" for multiple in (1, 2, 3) for wave in ("sin", "cos")),
@@ -180,28 +181,67 @@ def _describe_stops(city: Any, anchors: Array, stops: Array, counts: Array, out:
 
 
 @compiled
+def count_listings(listed: Any, n_stops: int) -> int:
+    """How many slots of the observations name a stop, or `WRONG_STOPS` if they are not numbered as this city's."""
+    count = 0
+    for row in range(len(listed.stops)):
+        for column in range(listed.stops.shape[1]):
+            stop, filled = listed.stops[row, column], listed.amounts[row, column] > 0
+            if stop < 0 or filled != (stop < n_stops):
+                return WRONG_STOPS
+            count += filled
+    return count
+
+
+@compiled_in_place
+def _list_stop(stop: int, source: int, amount: float, place: Array, stops: Array, counts: Array, found: int) -> int:
+    """Add to a stop's count by one source. Return how many distinct stops the row has now."""
+    if amount <= 0:
+        return found
+    if place[stop] < 0:
+        place[stop], stops[found] = found, stop
+        for other in range(len(SOURCES)):
+            counts[found, other] = 0
+        found += 1
+    counts[place[stop], source] += amount
+    return found
+
+
+@compiled_in_place
+def _list_stops(
+    listed: Any, city: Any, row: int, anchors: Array, kind: int, place: Array, stops: Array, counts: Array
+) -> int:
+    """The stops that the observation names, the crowd's next ones and the nearby ones. Return their number."""
+    found, here = 0, anchors[0]
+    for i in range(listed.stops.shape[1]):
+        found = _list_stop(listed.stops[row, i], listed.source[i], listed.amounts[row, i], place, stops, counts, found)
+    for i in range(city.next_stops.shape[2]):
+        stop, share = city.next_stops[here, kind - 1, i], city.next_shares[here, kind - 1, i]
+        found = _list_stop(stop, CROWD, share, place, stops, counts, found)
+    for anchor in range(0, ANCHORS, 2):  # a trip back often starts and ends across the road
+        for i in range(city.nearest.shape[1]):
+            found = _list_stop(city.nearest[anchors[anchor], i], NEARBY, np.float32(1), place, stops, counts, found)
+    return found
+
+
+@compiled
 def describe_subgraphs(window: Any, listed: Any, city: Any, out: Any) -> int:
     """Fill `out` with each row's distinct stops, its edges and their features. Return the number of stops."""
     n_rows, size = window.stops.shape
     place = np.full(len(city.xy), -1, np.int64)  # each stop's index in the row at hand
     area_visits = np.zeros(city.n_areas, np.float32)
-    counts = np.zeros((listed.stops.shape[1], len(SOURCES)), np.float32)
+    counts = np.zeros((listed.stops.shape[1] + city.added_stops, len(SOURCES)), np.float32)
     scratch = np.zeros((5, size + 2), np.float32)
     start = edge = 0
     for row in range(n_rows):
-        stops, found = out.stop[start:], 0
-        for column in range(listed.stops.shape[1]):
-            if listed.amounts[row, column] > 0:
-                stop = listed.stops[row, column]
-                if place[stop] < 0:
-                    place[stop], stops[found] = found, stop
-                    counts[found] = 0
-                    found += 1
-                counts[place[stop], listed.source[column]] += listed.amounts[row, column]
-
         first = 0
         while window.kinds[row, first] == 0:
             first += 1
+        anchors, stops = out.anchors[row], out.stop[start:]
+        for anchor in range(ANCHORS):
+            anchors[anchor] = window.stops[row, max(size - 1 - anchor, first)]
+        found = _list_stops(listed, city, row, anchors, window.kinds[row, -1], place, stops, counts)
+
         edges = out.edge_features[edge : edge + size - first]
         _describe_edges(window, city, row, first, scratch, edges)
         for i in range(size - first):
@@ -217,7 +257,7 @@ def describe_subgraphs(window: Any, listed: Any, city: Any, out: Any) -> int:
             out.area_visits[start + i] = area_visits[city.stop_area[stops[i]]]
         for i in range(found):
             place[stops[i]], area_visits[city.stop_area[stops[i]]] = -1, 0
-        _describe_stops(city, out.anchors[row], stops[:found], counts, out.stop_features[start : start + found])
+        _describe_stops(city, anchors, stops[:found], counts, out.stop_features[start : start + found])
         _describe_context(window, row, out.context[row])
         start, edge = start + found, edge + size - first
     return start

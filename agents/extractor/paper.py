@@ -47,6 +47,9 @@ class WholeGraphExtractor(GraphExtractor):
         self.h_con.copy_(torch.cat([card.mean(0), self.stops.vectors.mean(0)]))
         return {"h_con": self.h_con.repeat(len(stops), 1).cpu().numpy()}
 
+    def read_ahead(self, observations: Batch) -> Batch:
+        return observations
+
     def state(self, batch: Batch) -> State:
         """The state that replay stored, or the graph's present one for an observation."""
         if "h_con" in batch:

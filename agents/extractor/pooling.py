@@ -9,8 +9,9 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from umsd.agents.city import City
+from umsd.agents.extractor.layers import TwoLayers, unit_length
 from umsd.agents.extractor.stops import StopEmbeddings
-from umsd.agents.extractor.subgraph import Batch, Subgraph, feature_counts, read_subgraph
+from umsd.agents.extractor.subgraph import Batch, CardStops, ReadBatch, Subgraph, feature_counts, read_subgraph
 from umsd.agents.extractor.updates import UpdateRule
 from umsd.agents.parts import Part, find_part
 from umsd.agents.settings import AGENTS, AgentSettings
@@ -18,16 +19,6 @@ from umsd_env.views import has_target_time
 
 QUERY_HIDDEN = 64
 CARD_WEIGHT = 2.0
-
-
-class CardStops(NamedTuple):
-    """The distinct stops that some cards have visited, card by card."""
-
-    card: Tensor
-    stop: Tensor
-    visits: Tensor
-    area_visits: Tensor
-    """The card's visits to all the stops of the stop's area."""
 
 
 class Pooling(nn.Module, Part):
@@ -53,7 +44,7 @@ class HierarchicalPooling(Pooling):
         weights = visited.visits / visited.area_visits * visited.area_visits.log1p()
         offsets = torch.searchsorted(visited.card, torch.arange(n_cards, device=vectors.device))
         pooled = functional.embedding_bag(visited.stop, vectors, offsets, mode="sum", per_sample_weights=weights)
-        return functional.normalize(pooled)
+        return unit_length(pooled)
 
 
 class NoPooling(Pooling):
@@ -97,7 +88,7 @@ class GraphExtractor(BaseFeaturesExtractor, Part):
         self.register_buffer("stop_area", torch.tensor(city.stop_area), persistent=False)
         self.pooling = find_part(Pooling, settings.pooling)(size)
         self.updates = find_part(UpdateRule, settings.update)(city, size)
-        self.query = nn.Sequential(nn.Linear(self.features_dim, QUERY_HIDDEN), nn.ReLU(), nn.Linear(QUERY_HIDDEN, size))
+        self.query = TwoLayers(self.features_dim, QUERY_HIDDEN, size)
 
     @property
     def replay_space(self) -> spaces.Dict:
@@ -108,6 +99,12 @@ class GraphExtractor(BaseFeaturesExtractor, Part):
     def take_in(self, observations: Batch) -> Batch:
         """Called once for each batch that the environment shows in training. Replay stores the result."""
         return observations
+
+    def read_ahead(self, observations: Batch) -> Batch:
+        """Do the part of `state` that needs no weights, while the last updates are still running."""
+        batch = ReadBatch(observations)
+        batch.subgraph = read_subgraph(observations, self.city, self.areas.device)
+        return batch
 
     def start_from(self, stops: Tensor, areas: Tensor, belongs_to: Tensor) -> None:
         """Take the start's embeddings."""
@@ -121,17 +118,16 @@ class GraphExtractor(BaseFeaturesExtractor, Part):
 
     def state(self, batch: Batch) -> State:
         """`h_con` after eq. 7, 9 and 10 for the move just made, with the subgraph that it pools."""
-        graph = read_subgraph(batch, self.city, self.areas.device)
-        own = graph.visits.nonzero()[:, 0]
-        visited = CardStops(*(column[own] for column in (graph.row, graph.stop, graph.visits, graph.area_visits)))
-        last, previous = graph.anchors[:, 0], graph.anchors[:, 1]
-        card, here = self.card_vectors(visited, previous, last), self.stops(last)
-        stop = self.updates.stop(here, card)
-        area = self.updates.area(self.areas[self.stop_area[last]], stop)
+        stops, updates, areas = self.stops, self.updates, self.areas
+        graph = read_subgraph(batch, self.city, areas.device)
+        last = graph.anchors[:, 0]
+        card, here = self.card_vectors(graph), stops(last)
+        stop = updates.stop(here, card)
+        area = updates.area(areas.index_select(0, self.stop_area.index_select(0, last)), stop)
         h_con = torch.cat([card, stop, area, graph.context], 1)
-        return State(h_con, self.stops, graph, here + CARD_WEIGHT * card + self.query(h_con))
+        return State(h_con, stops, graph, self.query(h_con) + here.add(card, alpha=CARD_WEIGHT))
 
-    def card_vectors(self, visited: CardStops, origin: Tensor, stop: Tensor) -> Tensor:
-        """Each card's pooled vector after eq. 7 for its last move, from `origin` to `stop`."""
-        pooled = self.pooling(self.stops.vectors, visited, len(stop))
-        return self.updates.card(pooled, self.stops.vectors, origin, stop)
+    def card_vectors(self, graph: Subgraph) -> Tensor:
+        """Each card's pooled vector, after eq. 7 for its last move."""
+        vectors, (last, previous, *_) = self.stops.vectors, graph.anchors.unbind(1)
+        return self.updates.card(self.pooling(vectors, graph.visited(), last.shape[0]), vectors, previous, last)

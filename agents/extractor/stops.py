@@ -6,9 +6,21 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from umsd.agents.extractor.layers import bounded_exp
+
 SAMPLED_STOPS = 256
 """In a larger city, this many random stops stand for all in each call of `move_loss`."""
 IMPOSSIBLE = -1e9
+
+
+@torch.no_grad()
+def leave_out(logits: Tensor, columns: Tensor, n_stops: int, row: Tensor, stop: Tensor) -> None:
+    """Make each `stop` impossible in its `row` of the logits, if it is among the stops in `columns`."""
+    column_of = columns.new_full((n_stops,), -1)
+    column_of[columns] = torch.arange(len(columns), device=columns.device)
+    column = column_of.index_select(0, stop)
+    places = (row * len(columns) + column)[column >= 0]
+    logits.view(-1).index_fill_(0, places, IMPOSSIBLE)
 
 
 class StopEmbeddings(nn.Module):
@@ -23,16 +35,17 @@ class StopEmbeddings(nn.Module):
         self.popularity = nn.Parameter(torch.zeros(n_stops))
 
     def forward(self, stop: Tensor) -> Tensor:
-        return functional.embedding(stop, self.vectors)
+        return self.vectors.index_select(0, stop)
 
-    def move_loss(self, query: Tensor, origin: Tensor, row: Tensor, destination: Tensor, weight: Tensor) -> Tensor:
-        """The weighted sum of `-log p(destination | query[row])`. A move never ends at its row's origin."""
+    def move_loss(self, query: Tensor, origin: Tensor, destination: Tensor, weight: Tensor) -> Tensor:
+        """The weighted sum of `-log p(destination | query)` over moves. A move never ends at its origin."""
         n_stops = len(self.vectors)
         stops = torch.randperm(n_stops, device=origin.device)[:SAMPLED_STOPS]
         logits = torch.addmm(self.popularity[stops], query, self(stops).T)
-        log_total = logits.masked_fill(origin[:, None] == stops, IMPOSSIBLE).logsumexp(1)
-        matched = (query[row] * self(destination)).sum(1) + self.popularity[destination]
-        return weight @ (log_total[row] + math.log(n_stops / len(stops)) - matched)
+        leave_out(logits, stops, n_stops, torch.arange(len(origin), device=origin.device), origin)
+        log_total = bounded_exp(logits).sum(1).log() + math.log(n_stops / len(stops))
+        matched = (query * self(destination)).sum(1) + self.popularity[destination]
+        return weight @ (log_total - matched)
 
     def flow_loss(self, origin: Tensor, flows: Tensor) -> Tensor:
         """`move_loss` for moves without a card, as a matrix with a row for each origin and a column for each stop.

@@ -6,6 +6,7 @@ from torch.nn import functional
 
 from umsd.agents.city import City
 from umsd.agents.extractor.diffusion import Diffusion
+from umsd.agents.extractor.layers import linear, unit_length
 from umsd.agents.parts import Part
 
 DIFFUSION_RATE = 0.5
@@ -40,21 +41,24 @@ class UpdateRule(nn.Module, Part):
 
     def card(self, card: Tensor, vectors: Tensor, origin: Tensor, stop: Tensor) -> Tensor:
         """Eq. 7: the card after it has moved from `origin` to `stop`."""
-        change = self.w_u(functional.embedding(stop, vectors)) + self.diffusion(card, vectors, origin, stop)
+        change = linear(self.w_u, vectors.index_select(0, stop)) + self.diffusion(card, vectors, origin, stop)
         return self.merge("card", card, change)
 
     def stop(self, stop: Tensor, card: Tensor) -> Tensor:
         """Eq. 9: the stop after the card visits it."""
-        return self.merge("stop", stop, self.w_p(card))
+        return self.merge("stop", stop, linear(self.w_p, card))
 
     def area(self, area: Tensor, stop: Tensor) -> Tensor:
         """Eq. 10: the area after its stop has changed. `h_b` is the start's vector for "belongs to"."""
         return self.merge("area", area, stop + self.h_b)
 
     def gradients(self, card: Tensor, vectors: Tensor, stop: Tensor) -> Tensor:
-        """Eq. 5, shaped (rows, 4, d): the mean vector of the stop's neighbours in each direction, less the card's."""
-        around = torch.as_tensor(self.city.neighbours[stop.cpu().numpy()], device=card.device).flatten(0, 1)
-        return functional.embedding_bag(around, vectors, mode="mean").view(len(card), 4, -1) - card[:, None]
+        """Eq. 5, shaped (rows, 4, d): the mean vector of the stop's neighbours in each direction, less the card's.
+
+        The neighbours pull the card, and learn nothing from it.
+        """
+        around = torch.from_numpy(self.city.neighbours[stop.cpu().numpy()]).to(card.device)
+        return functional.embedding(around, vectors.detach()).mean(2) - card.unsqueeze(1)
 
 
 class IsotropicUpdates(UpdateRule):
@@ -69,7 +73,7 @@ class IsotropicUpdates(UpdateRule):
         nn.init.eye_(self.w_p.weight)
 
     def merge(self, kind: str, state: Tensor, change: Tensor) -> Tensor:
-        return functional.normalize(torch.addcmul(state, self.gates[kind](state * change).sigmoid(), change))
+        return unit_length(torch.addcmul(state, linear(self.gates[kind], state * change).sigmoid(), change))
 
 
 class GatedUpdates(IsotropicUpdates):
@@ -83,9 +87,9 @@ class GatedUpdates(IsotropicUpdates):
 
     def diffusion(self, card: Tensor, vectors: Tensor, origin: Tensor, stop: Tensor) -> Tensor:
         gradients = self.gradients(card, vectors, stop)
-        conductance = torch.exp(gradients.square().sum(-1) / -CONDUCTANCE_SCALE)  # eq. 6
-        attraction = card.new_tensor(DIFFUSION_RATE * self.city.attraction(origin.cpu().numpy(), stop.cpu().numpy()))
-        return ((conductance * attraction)[..., None] * gradients).sum(1)  # eq. 4
+        conductance = torch.exp((gradients * gradients).sum(2) / -CONDUCTANCE_SCALE)  # eq. 6
+        attraction = DIFFUSION_RATE * self.city.attraction(origin.cpu().numpy(), stop.cpu().numpy())
+        return ((conductance * torch.from_numpy(attraction).to(card)).unsqueeze(2) * gradients).sum(1)  # eq. 4
 
     def roughness(self, vectors: Tensor) -> Tensor:
         energy: Tensor = self.pull(vectors)

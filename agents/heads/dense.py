@@ -1,5 +1,6 @@
 """What a head is, and the paper's own."""
 
+import numpy as np
 import torch
 from stable_baselines3.common.torch_layers import create_mlp
 from torch import Tensor, nn
@@ -27,12 +28,14 @@ class Head(nn.Module, Part):
         """Each row's most valuable stop."""
         return self.forward(state).argmax(1)
 
-    def explore(self, state: State, rate: float) -> Tensor:
-        """ε-greedy, with a coin for each row."""
+    def explore(self, state: State, rate: float, rng: np.random.Generator) -> Tensor:
+        """ε-greedy, with a coin for each row. Only draws from `rng` repeat under a seed."""
         best = self.best(state)
-        return best.where(
-            torch.rand(len(best), device=best.device) >= rate, torch.randint_like(best, self.city.n_stops)
-        )
+        explores, stops = rng.random(len(best)) < rate, rng.integers(self.city.n_stops, size=len(best))
+        return torch.from_numpy(stops).to(best).where(torch.from_numpy(explores).to(best.device), best)
+
+    def calibrate(self, state: State, weight: float) -> None:
+        """Sees the batches of the first few updates, each with its weight in a running mean of them."""
 
     def embedding_parameters(self) -> list[nn.Parameter]:
         """The weights that can tell one stop from another, and so learn at the embeddings' rate."""

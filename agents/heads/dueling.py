@@ -2,17 +2,21 @@
 
 from typing import NamedTuple
 
+import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from umsd.agents.extractor import GraphExtractor, State
+from umsd.agents.extractor.layers import TwoLayers, bounded_exp
+from umsd.agents.extractor.stops import leave_out
 from umsd.agents.extractor.subgraph import Subgraph, feature_counts
 from umsd.agents.heads.dense import Head
+from umsd_env._shared.arrays import Array
 from umsd_env._shared.errors import UmsdError
+from umsd_env.graph.history import compiled
 
 SAMPLED_STOPS = 128
 """In training, this many random stops stand for all those outside a card's subgraph."""
-MAX_SCORE = 30.0
 SPREAD_RATE = 0.3
 
 
@@ -39,7 +43,7 @@ class DuelingHead(Head):
 
     def __init__(self, extractor: GraphExtractor) -> None:
         super().__init__(extractor)
-        self.value = mlp(feature_counts(extractor.target_time)[0], 32, 1)
+        self.value = TwoLayers(feature_counts(extractor.target_time)[0], 32, 1)
         self.register_buffer("spread", torch.zeros(()))
         self.register_buffer("reward_range", torch.ones(()))
 
@@ -82,41 +86,36 @@ class DuelingHead(Head):
     def best(self, state: State) -> Tensor:
         return self._joined_scores(state).argmax(1)
 
-    def explore(self, state: State, rate: float) -> Tensor:
+    def explore(self, state: State, rate: float, rng: np.random.Generator) -> Tensor:
         """A row that explores draws its stop from `p`. A uniform draw would nearly always miss, and teach little."""
-        graph, sample = subgraph_of(state), self._sample(state)
+        graph, n_stops, device = subgraph_of(state), self.city.n_stops, state.h_con.device
+        sample = torch.from_numpy(rng.choice(n_stops, min(n_stops, SAMPLED_STOPS), replace=False)).to(device)
         inside, outside = self._weights(state, sample)
-        n_rows = len(outside)
-        slot = torch.arange(len(graph.row), device=inside.device) - torch.searchsorted(graph.row, graph.row)
-        padded = inside.new_zeros(n_rows, int(slot.max()) + 1).index_put_((graph.row, slot), inside)
-        stops = slot.new_zeros(padded.shape).index_put_((graph.row, slot), graph.stop)
-
-        running = torch.cat([padded, outside * (self.city.n_stops / len(sample))], 1).cumsum(1)
-        drawn = torch.searchsorted(running, (1 - torch.rand_like(running[:, :1])) * running[:, -1:])[:, 0]
-        column = drawn.where(torch.rand_like(running[:, 0]) < rate, torch.cat([padded, outside], 1).argmax(1))
-        return torch.cat([stops, sample.expand(n_rows, -1)], 1).gather(1, column[:, None])[:, 0]
+        arrays = [tensor.detach().cpu().numpy() for tensor in (graph.row, graph.stop, inside, sample, outside)]
+        explores, dice = rng.random(len(outside)) < rate, rng.random(len(outside))
+        return torch.from_numpy(_choose(*arrays, n_stops / len(sample), explores, dice)).to(device)
 
     def odds(self, state: State, chosen: Tensor) -> Odds:
         """Exact over each row's subgraph and chosen stop, and estimated from a sample for the other stops."""
-        graph, sample = subgraph_of(state), self._sample(state)
-        is_chosen = graph.stop == chosen[graph.row]
-        missing = chosen.new_zeros(self.city.n_stops + 1, dtype=torch.bool)
-        missing[chosen.index_fill(0, graph.row[is_chosen], self.city.n_stops)] = True
+        graph, n_stops = subgraph_of(state), self.city.n_stops
+        sample = torch.randperm(n_stops, device=chosen.device)[:SAMPLED_STOPS]
+        is_chosen = graph.stop == chosen.index_select(0, graph.row)
+        missing = chosen.new_zeros(n_stops + 1, dtype=torch.bool)
+        missing[chosen.index_fill(0, graph.row[is_chosen], n_stops)] = True
         missing[sample] = False
         stops = torch.cat([sample, missing[:-1].nonzero()[:, 0]])
         inside, outside = self._weights(state, stops)
 
-        is_column = stops == chosen[:, None]
-        weight = (outside * is_column).sum(1).index_add(0, graph.row, inside * is_chosen)
-        stands_for = ~is_column[:, : len(sample)] * (self.city.n_stops / len(sample))
-        rest = (outside[:, : len(sample)] * stands_for).sum(1).index_add(0, graph.row, inside * ~is_chosen)
+        is_column = (stops == chosen[:, None]).to(outside)
+        stands_for = outside.new_zeros(len(stops))
+        stands_for[: len(sample)] = n_stops / len(sample)
+        chosen_inside, chosen_outside = inside * is_chosen, outside * is_column
+        weight = chosen_outside.sum(1).index_add(0, graph.row, chosen_inside)
+        rest = ((outside - chosen_outside) @ stands_for).index_add(0, graph.row, inside - chosen_inside)
         with torch.no_grad():
             best = outside.amax(1).scatter_reduce(0, graph.row, inside, "amax")
             best_odds = (best / (weight + rest)).logit(1e-6)
         return Odds(weight.log() - (rest + 1e-20).log(), best_odds)
-
-    def _sample(self, state: State) -> Tensor:
-        return torch.randperm(self.city.n_stops, device=state.h_con.device)[:SAMPLED_STOPS]
 
     def _joined_scores(self, state: State) -> Tensor:
         graph = subgraph_of(state)
@@ -124,26 +123,45 @@ class DuelingHead(Head):
         return outside.index_put_((graph.row, graph.stop), inside)
 
     def _weights(self, state: State, stops: Tensor) -> tuple[Tensor, Tensor]:
-        """The exponentials of `scores`, with zero outside for the stops that are inside."""
+        """The exponentials of `scores`. Outside, the stops that are inside weigh nothing."""
         graph = subgraph_of(state)
         inside, outside = self.scores(state, stops)
-        column = stops.new_full((self.city.n_stops,), len(stops))
-        column[stops] = torch.arange(len(stops), device=stops.device)
-        is_outside = inside.new_ones(len(outside), len(stops) + 1)
-        is_outside[graph.row, column[graph.stop]] = 0
-        return bounded_exp(inside), bounded_exp(outside) * is_outside[:, :-1]
+        outside = outside.contiguous()
+        leave_out(outside, stops, self.city.n_stops, graph.row, graph.stop)
+        return bounded_exp(inside), bounded_exp(outside)
+
+
+@compiled
+def _choose(
+    row_of: Array,
+    stops: Array,
+    inside: Array,
+    sample: Array,
+    outside: Array,
+    stands_for: float,
+    explores: Array,
+    dice: Array,
+) -> Array:
+    """Each row's heaviest stop, or if it explores, the one at which its running weight passes its die's share."""
+    chosen, end = np.zeros(len(outside), np.int64), 0
+    for row in range(len(outside)):
+        start = end
+        while end < len(row_of) and row_of[end] == row:
+            end += 1
+        left = dice[row] * (inside[start:end].sum() + stands_for * outside[row].sum())
+        heaviest = 0.0
+        for i in range(start, end + len(sample)):
+            stop, weight = (stops[i], inside[i]) if i < end else (sample[i - end], outside[row, i - end])
+            left -= weight if i < end else weight * stands_for
+            if explores[row] and left < 0:
+                chosen[row] = stop
+                break
+            if weight > heaviest:
+                chosen[row], heaviest = stop, weight
+    return chosen
 
 
 def subgraph_of(state: State) -> Subgraph:
     if state.graph is None:
         raise UmsdError("This head or loss reads the card's subgraph, so it needs extractor='card'.")
     return state.graph
-
-
-def mlp(inputs: int, hidden: int, outputs: int, *between: nn.Module) -> nn.Sequential:
-    """A network with one hidden layer."""
-    return nn.Sequential(nn.Linear(inputs, hidden), nn.ReLU(), *between, nn.Linear(hidden, outputs))
-
-
-def bounded_exp(scores: Tensor) -> Tensor:
-    return scores.clamp(-MAX_SCORE, MAX_SCORE).exp_()

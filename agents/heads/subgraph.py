@@ -6,10 +6,12 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from umsd.agents.city.distances import distance_table
 from umsd.agents.extractor import GraphExtractor, State
 from umsd.agents.extractor.features import ANCHORS, STOP_FEATURES
+from umsd.agents.extractor.layers import Scaler, TwoLayers, add_linear, bounded_exp, linear
 from umsd.agents.extractor.subgraph import feature_counts
-from umsd.agents.heads.dueling import DuelingHead, bounded_exp, mlp, subgraph_of
+from umsd.agents.heads.dueling import DuelingHead, subgraph_of
 
 EDGE_HIDDEN, EDGE_HEADS, STOP_HIDDEN, STATE_HIDDEN, KEY_SIZE = 32, 8, 64, 64, 32
 DROPOUT = 0.3
@@ -23,46 +25,45 @@ class HistoryHead(DuelingHead):
     """Scores the subgraph's stops by their edges, counts and distances, and the others by distance alone."""
 
     name = "history"
-    xy: Tensor
 
     def __init__(self, extractor: GraphExtractor) -> None:
         super().__init__(extractor)
         context_size, edge_size = feature_counts(extractor.target_time)
-        self.register_buffer("xy", torch.tensor(self.city.for_features.xy.T.copy()), persistent=False)
-        self.situation = mlp(context_size, 64, 2 * ANCHORS + EDGE_HIDDEN + STOP_HIDDEN)
+        self.edge_scaler, self.stop_scaler = Scaler(edge_size), Scaler(len(STOP_FEATURES))
+        self.situation = TwoLayers(context_size, 64, 2 * ANCHORS + EDGE_HIDDEN + STOP_HIDDEN)
         self.edge_in = nn.Linear(edge_size, EDGE_HIDDEN, bias=False)
         self.edge_out = nn.Linear(EDGE_HIDDEN, EDGE_HEADS)
         self.stop_in = nn.Linear(len(STOP_FEATURES), STOP_HIDDEN, bias=False)
         self.pooled_in = nn.Linear(2 * EDGE_HEADS, STOP_HIDDEN, bias=False)
-        self.stop_out = mlp(STOP_HIDDEN, STOP_HIDDEN // 2, 1)
+        self.stop_out = TwoLayers(STOP_HIDDEN, STOP_HIDDEN // 2, 1)
+
+    def calibrate(self, state: State, weight: float) -> None:
+        self.edge_scaler.calibrate(subgraph_of(state).edge_features, weight)
+        self.stop_scaler.calibrate(subgraph_of(state).stop_features, weight)
 
     def scores(self, state: State, stops: Tensor) -> tuple[Tensor, Tensor]:
         graph, sizes = subgraph_of(state), [2 * ANCHORS, EDGE_HIDDEN, STOP_HIDDEN]
-        distance_weights, edge_bias, stop_bias = self.situation(graph.context).split(sizes, 1)
+        distance_weights, edge_bias, stop_bias = self.situation(graph.context).split_with_sizes(sizes, 1)
 
         # Each of several heads weighs the card's edges in its own way, and pools them into their stops.
-        hidden = _add_layer(edge_bias.index_select(0, graph.edge_row), self.edge_in, graph.edge_features)
-        weights = bounded_exp(self.edge_out(hidden.relu_()))  # (edges, heads)
-        pooled = weights.new_zeros(len(graph.stop), EDGE_HEADS).index_add_(0, graph.edge_stop, weights)
-        totals = weights.new_ones(len(graph.context), EDGE_HEADS).index_add_(0, graph.row, pooled)
+        edge_features, stop_features = self.edge_scaler(graph.edge_features), self.stop_scaler(graph.stop_features)
+        hidden = add_linear(edge_bias.index_select(0, graph.edge_row), self.edge_in, edge_features)
+        weights = bounded_exp(linear(self.edge_out, hidden.relu_()))  # (edges, heads)
+        pooled = weights.new_zeros(graph.stop.shape[0], EDGE_HEADS).index_add_(0, graph.edge_stop, weights)
+        totals = weights.new_ones(graph.context.shape[0], EDGE_HEADS).index_add_(0, graph.row, pooled)
         shares = pooled / totals.index_select(0, graph.row)  # (stops, heads)
 
-        hidden = _add_layer(stop_bias.index_select(0, graph.row), self.stop_in, graph.stop_features)
-        hidden = _add_layer(hidden, self.pooled_in, torch.cat([(1 + pooled).log(), 3 * shares], 1))
-        first, _, last = self.stop_out
-        inside = last(first(hidden.relu_()).relu_())[:, 0] + (UNVISITED_WEIGHT + shares[:, 0]).log()
+        hidden = add_linear(stop_bias.index_select(0, graph.row), self.stop_in, stop_features)
+        hidden = add_linear(hidden, self.pooled_in, torch.cat([pooled.log1p(), 3 * shares], 1))
+        inside = self.stop_out(hidden.relu_()).view(-1) + (UNVISITED_WEIGHT + shares[:, 0]).log()
         return inside, self._distance_scores(graph.anchors, stops, distance_weights)
 
     def _distance_scores(self, anchors: Tensor, stops: Tensor, weights: Tensor) -> Tensor:
         """Closeness on a walking scale and distance on a city scale, from each anchor, as in `STOP_FEATURES`."""
-        distinct, anchor = anchors.unique(return_inverse=True)  # rows share most of their anchors
-        (x, y), (to_x, to_y) = self.xy[:, distinct, None], self.xy[:, stops]
-        near, far = table = weights.new_empty(2, len(distinct), len(stops))
-        km = torch.sub(x, to_x, out=far).square_().addcmul_(torch.sub(y, to_y, out=near), near).sqrt_()
-        torch.add(km, 0.1, out=near).reciprocal_().mul_(0.1)
-        km.add_(1).log_()
-        rows = torch.cat([anchor, anchor + len(distinct)], 1)
-        scores = functional.embedding_bag(rows, table.flatten(0, 1), mode="sum", per_sample_weights=weights)
+        arrays = distance_table(self.city.for_features.xy, anchors.cpu().numpy(), stops.cpu().numpy())
+        table, rows = (torch.from_numpy(array).to(weights.device) for array in arrays)
+        table[table.shape[0] // 2 :].log_()  # torch's logarithm takes many numbers at once, and numba's does not
+        scores = functional.embedding_bag(rows, table, mode="sum", per_sample_weights=weights)
         return scores.sub_(math.log(self.city.n_stops) + 1)
 
 
@@ -77,7 +78,7 @@ class SubgraphHead(HistoryHead):
 
     def __init__(self, extractor: GraphExtractor) -> None:
         super().__init__(extractor)
-        self.query = mlp(extractor.features_dim, STATE_HIDDEN, KEY_SIZE, nn.Dropout(DROPOUT))
+        self.query = TwoLayers(extractor.features_dim, STATE_HIDDEN, KEY_SIZE, DROPOUT)
         self.key = nn.Linear(extractor.stops.vectors.shape[1], KEY_SIZE, bias=False)
         self.trust = nn.Parameter(torch.full((2,), 0.7))
         """How much the expected move counts, inside the subgraph and outside it."""
@@ -87,23 +88,21 @@ class SubgraphHead(HistoryHead):
 
     def scores(self, state: State, stops: Tensor) -> tuple[Tensor, Tensor]:
         inside, outside = super().scores(state, stops)
-        graph, embeddings, (trust_inside, trust_outside) = subgraph_of(state), state.stops, self.trust
+        graph, (trust_inside, trust_outside) = subgraph_of(state), self.trust.unbind()
         assert state.query is not None
-        move, popularity = state.query.detach(), embeddings.popularity.detach()
-        with torch.no_grad():  # the expected move is measured against that to an average stop
-            spaced = slice(None, None, self.city.n_stops // AVERAGED_STOPS + 1)
-            some = torch.addmm(popularity[spaced], move, embeddings.vectors[spaced].T)
-            average = some.logsumexp(1) - math.log(some.shape[1])
+        vectors, popularity, move = state.stops.vectors, state.stops.popularity.detach(), state.query.detach()
+        # The expected move is measured against that to an average stop.
+        spaced = slice(None, None, self.city.n_stops // AVERAGED_STOPS + 1)
+        some = torch.addmm(popularity[spaced], move, vectors.detach()[spaced].T)
+        average = bounded_exp(some).mean(1).log_()
         own = OWN_MATCH * self.query(state.h_con) @ self.key.weight
 
-        new = (graph.visits == 0).nonzero()[:, 0]
-        row, stop = graph.row[new], graph.stop[new]
-        match = ((own + trust_inside * move).index_select(0, row) * embeddings(stop)).sum(1)
-        inside = inside.index_add(0, new, match + trust_inside * (popularity[stop] - average[row]))
-        outside.addmm_(own + trust_outside * move, embeddings(stops).T)
-        return inside, outside.add_(trust_outside * popularity[stops]).sub_(trust_outside * average[:, None])
+        new = graph.visits.logical_not().nonzero().view(-1)
+        row, stop = graph.row.index_select(0, new), graph.stop.index_select(0, new)
+        match = torch.linalg.vecdot(own.addcmul(trust_inside, move).index_select(0, row), vectors.index_select(0, stop))
+        above_average = popularity.index_select(0, stop) - average.index_select(0, row)
+        inside = inside.index_add(0, new, match.addcmul(trust_inside, above_average))
 
-
-def _add_layer(total: Tensor, layer: nn.Linear, inputs: Tensor) -> Tensor:
-    """`total += layer(inputs)`. For so tall and thin a product, a contiguous matrix halves the time."""
-    return total.addmm_(inputs, layer.weight.T.contiguous())
+        outside.addmm_(own.addcmul(trust_outside, move), vectors.index_select(0, stops).T)
+        outside.add_(trust_outside * popularity.index_select(0, stops))
+        return inside, outside.sub_(trust_outside * average.unsqueeze(1))

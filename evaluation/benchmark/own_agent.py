@@ -11,7 +11,7 @@ from umsd_env.graph import VisitGraph
 class OwnAgent:
     """Trains as in `umsd run`, in the task's environment, which keeps it to the budget."""
 
-    stateless = True
+    stateless = ranks_by_probability = True
 
     def __init__(self, settings: AgentSettings, task: Task) -> None:
         dataset, self.target_time, self._task = task.full_dataset, task.target_time, task
@@ -19,8 +19,8 @@ class OwnAgent:
             City.of(dataset)
             import_pykeen()
         agent = self._agent = start_agent(dataset, settings, task.seed, env=task.make_sb3_env(COPIES))
-        self.predict, self.q_values, self.stop_embeddings = agent.predict, agent.q_values, agent.stop_embeddings
-        self.reveal = agent.reveal
+        self.predict, self.probabilities = agent.predict, agent.probabilities
+        self.stop_embeddings, self.reveal = agent.stop_embeddings, agent.reveal
         with task.clock_stopped():  # the features are compiled on their first use
             agent.predict(VisitGraph(dataset, target_time=task.target_time).observe(0))
 

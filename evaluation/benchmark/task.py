@@ -112,12 +112,10 @@ class Task:
     def make_sb3_env(self, num_envs: int = 256, view: str = "graph", **settings: Any) -> "VecEnv":
         """As `make_vec_env`."""
         with self.clock_stopped():
-            from stable_baselines3.common.vec_env import VecMonitor
-
-            from umsd.agents.vec_env import BatchedVecEnv
+            from umsd.agents.vec_env import BatchedVecEnv, EpisodeMonitor
 
         envs = self.make_vec(num_envs, view, autoreset_mode="SameStep", batched_final_obs=True, **settings)
-        return VecMonitor(BatchedVecEnv(envs))
+        return EpisodeMonitor(BatchedVecEnv(envs))
 
     def validate(self, agent: Agent) -> float:
         """The agent's precision on a fixed sample of targets that are not scored. The time counts as training."""

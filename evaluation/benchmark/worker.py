@@ -19,6 +19,7 @@ from umsd.evaluation.benchmark.entrants import Entrant
 from umsd.evaluation.benchmark.task import Budget, Task
 from umsd.evaluation.benchmark.training import train
 from umsd.evaluation.prediction import score
+from umsd.garbage import collect_seldom
 from umsd_env._shared.arrays import Array
 from umsd_env._shared.cache import cache_root
 from umsd_env._shared.errors import UmsdError
@@ -80,6 +81,7 @@ def run_isolated(job: Job, timeout: float | None) -> tuple[Job, dict[str, Any]]:
 
 def main() -> None:
     """The worker process: a job on standard input, and its outcome on standard output."""
+    collect_seldom()
     with os.fdopen(os.dup(1), "wb") as answer:
         os.dup2(2, 1)  # whatever the agent prints joins the log
         try:

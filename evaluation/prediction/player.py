@@ -24,7 +24,7 @@ class Player:
             raise UmsdError(f"An agent needs a predict(observation) method, and {type(agent).__name__} has none.")
         if hasattr(agent, "for_stops"):
             agent = agent.for_stops(dataset)
-        if hasattr(agent, "check_stops"):
+        elif hasattr(agent, "check_stops"):
             agent.check_stops(dataset)
         space = getattr(agent, "observation_space", None)
         needs_time = bool(getattr(agent, "target_time", has_target_time(space)))
@@ -121,6 +121,8 @@ def _shapes(space: Any) -> Any:
 
 
 def _ranking_function(agent: Any) -> Callable[[Any], Any] | None:
+    if getattr(agent, "ranks_by_probability", False):
+        return agent.probabilities
     if hasattr(agent, "q_values") or not _is_sb3(agent):
         return getattr(agent, "q_values", None)
     from umsd.evaluation.prediction.sb3_scores import (  # an SB3 model, so torch is loaded already

@@ -8,7 +8,7 @@ from importlib.util import find_spec
 
 import numpy as np
 
-from umsd.agents.dqn.algorithm import one_thread
+from umsd.agents.dqn.running import one_thread
 from umsd.agents.extractor.diffusion import Diffusion
 from umsd.agents.settings import AgentSettings
 from umsd.evaluation.structure.baselines import classic

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from umsd.agents.dqn import GraphDQN
-from umsd.agents.dqn.algorithm import one_thread
+from umsd.agents.dqn.running import one_thread
 from umsd.evaluation.structure.baselines.classic import controls, most_modular
 from umsd.evaluation.structure.group_count import best_counts, choose_count
 from umsd.evaluation.structure.matching import confidence, disagreement, keep_numbers

@@ -138,10 +138,10 @@ def test_the_paper_stores_its_states_which_do_not_say_who_travels(city, observat
 
 
 def test_each_ablation_changes_what_is_learned(city, observations):
-    full = start_agent(city).learn(4096).q_values(observations)
+    full = start_agent(city).learn(6144).q_values(observations)
     for name in ("no_anisotropy", "no_transd", "no_priority"):
         assert AGENTS[name].name == name
-        assert not np.allclose(full, start_agent(city, name).learn(4096).q_values(observations), atol=1e-4)
+        assert not np.allclose(full, start_agent(city, name).learn(6144).q_values(observations), atol=1e-4)
 
 
 def test_the_reward_alone_reaches_w_u_w_p_and_the_stop_vectors(city):

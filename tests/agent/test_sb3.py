@@ -93,3 +93,19 @@ def test_scaled_observations_are_refused(city):
         PPO("MultiInputPolicy", VecNormalize(make_vec_env(city, 16)), n_steps=4, policy_kwargs=extractor).learn(1)
     with pytest.raises(UmsdError, match="norm_obs=False"):
         start_agent(city, env=VecNormalize(make_vec_env(city, 16)))
+
+
+def test_an_error_in_an_update_reaches_the_caller_and_training_can_go_on(city):
+    agent = start_agent(city)
+    loss, agent._loss = agent._loss, None
+    with pytest.raises(TypeError, match="not callable"):
+        agent.learn(4096)
+    agent._loss = loss
+    assert score(agent.learn(8192), city).precision > 0.6
+
+
+def test_train_outside_learn_has_finished_when_it_returns(city):
+    agent = start_agent(city).learn(2048)
+    before = agent._n_updates
+    agent.train(3)
+    assert agent._n_updates == before + 3

@@ -34,7 +34,7 @@ def test_the_maps_loss_is_the_agents():
     origins, (row, destination) = torch.arange(40), flows.nonzero().T
     losses = (
         model.flow_loss(origins, flows),
-        model.move_loss(model(origins), origins, row, destination, flows[row, destination]),
+        model.move_loss(model(row), row, destination, flows[row, destination]),
     )
     torch.testing.assert_close(*losses)
     torch.testing.assert_close(*(torch.autograd.grad(loss, model.vectors) for loss in losses), atol=1e-4, rtol=1e-4)

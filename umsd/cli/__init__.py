@@ -7,6 +7,7 @@ import sys
 import typer
 
 from umsd.cli import download, importing, predict, simulate, steps, studies
+from umsd.garbage import collect_seldom
 
 app = typer.Typer(
     help="From smart-card trips to a map of a city's mobility types.",
@@ -31,6 +32,7 @@ def main() -> None:
     """Run the command line, turning faults that a user can mend into one line of text."""
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # a stop's name may not fit the terminal's encoding
+    collect_seldom()
     try:
         app()
     except (ValueError, OSError) as error:
