@@ -3,7 +3,7 @@ BIN := .venv/bin
 LOWEST := .venv-lowest
 # test-lowest takes these at their versions in constraints.txt. An older torch is a download of several GB.
 KEEP ?= torch
-PYTEST ?= -n 2
+PYTEST ?= -n 2 --dist worksteal
 
 .PHONY: demo test test-lowest lint
 
@@ -11,7 +11,7 @@ demo: .venv/installed
 	$(BIN)/umsd run --out out/demo
 
 test: lint
-	$(BIN)/pytest -q -n 2
+	$(BIN)/pytest -q $(PYTEST)
 
 # The tests that need no real data, with each direct dependency at its lower bound in pyproject.toml.
 test-lowest:

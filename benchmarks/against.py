@@ -1,20 +1,22 @@
 """This checkout's speed against another's, such as a `git worktree` of an earlier release, in one run.
 
-python benchmarks/against.py CHECKOUT DATA [DATA ...]
+python benchmarks/against.py CHECKOUT DATA [DATA ...] [--seeds 3]
 
-`umsd run` starts from an empty cache, after a small run that has compiled what Python and numba keep on disk.
-benchmarks/env_speed.py compares the environment in the same way.
+The two take turns, so that a change in the machine's speed meets both. `umsd run` starts from an empty cache, after a
+small run that has compiled what Python and numba keep on disk. benchmarks/env_speed.py compares the environment.
 """
 
 import argparse
 import json
 import os
-import statistics
 import subprocess
 import sys
 import tempfile
 import time
 from pathlib import Path
+from typing import Any
+
+import numpy as np
 
 HERE = Path(__file__).parents[1]
 ONE_PREDICTION = """
@@ -34,33 +36,49 @@ def python(checkout: Path, cache: Path, *arguments: object) -> tuple[float, str]
     return time.perf_counter() - started, output
 
 
-def measure(checkout: Path, datasets: list[Path], scratch: Path) -> dict[str, tuple[float, str]]:
-    """By work, its seconds and what it scored."""
-    warm, found = scratch / "warm", {}
-    python(checkout, warm, "-m", "umsd", "run", "--out", scratch / "first", "--max-steps", 2048)
-    for data in datasets:
-        out = scratch / data.name
-        seconds, _ = python(checkout, scratch / f"cache-{data.name}", "-m", "umsd", "run", data, "--out", out)
-        precision = json.loads((out / "metrics.json").read_bytes())["prediction"]["umsd"]["precision"]
-        found[f"`umsd run` on `{data.name}`"] = seconds, f", precision {precision:.3f}"
-    _, output = python(checkout, warm, "-c", ONE_PREDICTION, scratch / datasets[0].name, datasets[0])
-    found["`agent.predict` on one observation"] = float(output), ""
-    for name, arguments in (("`umsd --help`", ("-m", "umsd", "--help")), ("A second `gym.make`", ("-c", MAKE))):
-        found[name] = statistics.median(python(checkout, warm, *arguments)[0] for _ in range(7)), ""
-    return found
+def run(checkout: Path, data: Path, seed: int, scratch: Path) -> tuple[float, ...]:
+    """The seconds that `umsd run` takes, its precision, and the held-out modularity of its weekday types."""
+    out = scratch / f"{data.name}-{seed}"
+    seconds, _ = python(checkout, out.with_suffix(".cache"), "-m", "umsd", "run", data, "--out", out, "--seed", seed)
+    metrics = json.loads((out / "metrics.json").read_bytes())
+    (types,) = (row for row in metrics["structure"]["weekday"]["scores"]["rows"] if row["method"] == "types")
+    return seconds, metrics["prediction"]["umsd"]["precision"], types["held_out_modularity"]
+
+
+def one_prediction(checkout: Path, data: Path, scratch: Path) -> tuple[float, ...]:
+    return (float(python(checkout, scratch / "warm", "-c", ONE_PREDICTION, scratch / f"{data.name}-0", data)[1]),)
+
+
+def command(checkout: Path, arguments: tuple[str, ...], scratch: Path) -> tuple[float, ...]:
+    return (python(checkout, scratch / "warm", *arguments)[0],)
+
+
+def print_row(work: str, rounds: list[list[tuple[float, ...]]], average: Any) -> None:
+    """Each round holds both checkouts' seconds, and any scores."""
+    other, this = average(rounds, axis=0)
+    cells = (", ".join([f"{seconds:.3g} s", *(f"{one:.4f}" for one in scores)]) for seconds, *scores in (other, this))
+    print(f"| {work} | {' | '.join(cells)} | {other[0] / this[0]:.2f} |", flush=True)
 
 
 def main(scratch: Path) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("checkout", type=Path)
     parser.add_argument("data", type=Path, nargs="+")
+    parser.add_argument("--seeds", type=int, default=3)
     options = parser.parse_args()
-    other = measure(options.checkout.resolve(), options.data, scratch / "other")
-    this = measure(HERE, options.data, scratch / "this")
+    both = {options.checkout.resolve(): scratch / "other", HERE: scratch / "this"}
+    for checkout, own in both.items():
+        python(checkout, own / "warm", "-m", "umsd", "run", "--out", own / "first", "--max-steps", 2048)
+
     print("| Work | The other | This | Times as fast |\n|---|--:|--:|--:|")
-    for work in this:
-        cells = (f"{seconds:.3g} s{note}" for seconds, note in (other[work], this[work]))
-        print(f"| {work} | {' | '.join(cells)} | {other[work][0] / this[work][0]:.2f} |")
+    for data in options.data:
+        rounds = [[run(checkout, data, seed, own) for checkout, own in both.items()] for seed in range(options.seeds)]
+        print_row(f"`umsd run` on `{data.name}`, with precision and modularity", rounds, np.mean)
+    rounds = [[one_prediction(checkout, options.data[0], own) for checkout, own in both.items()] for _ in range(3)]
+    print_row("`agent.predict` on one observation", rounds, np.median)
+    for name, arguments in (("`umsd --help`", ("-m", "umsd", "--help")), ("A second `gym.make`", ("-c", MAKE))):
+        rounds = [[command(checkout, arguments, own) for checkout, own in both.items()] for _ in range(15)]
+        print_row(name, rounds, np.median)
 
 
 if __name__ == "__main__":

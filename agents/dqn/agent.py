@@ -38,7 +38,7 @@ class GraphDQN(GraphLearner):
 
     def stop_embeddings(self) -> Array:
         """The learned vector of each stop."""
-        return self.extractor.stops.vectors.detach().cpu().numpy().copy()
+        return self.q_net_target.features_extractor.stops.vectors.detach().cpu().numpy().copy()
 
     def q_values(self, observation: Observation) -> Array:
         """`Q(s, a)` of every stop, for one observation or each of a batch."""

@@ -136,7 +136,6 @@ class GraphLearner(DQN):
         """
         if self.env is None:
             raise UmsdError("To go on learning, an agent needs an environment: load it with one, or call set_env.")
-        self._acting_rng = new_rng()
         try:
             with ThreadPoolExecutor(1) as self._second_thread:
                 return super().learn(*arguments, **named)
@@ -227,6 +226,7 @@ class GraphLearner(DQN):
             self.set_logger(Logger(None, []))
         prepared = super()._setup_learn(*arguments, **named)
         self._custom_logger &= not silent
+        self._acting_rng = new_rng()
         return prepared
 
     def _sample_action(self, learning_starts: int, action_noise: Any = None, n_envs: int = 1) -> tuple[Array, Array]:

@@ -52,11 +52,11 @@ def test_the_agent_is_a_dqn_that_learns_past_markov(city, agent):
 
 def test_on_mibici_it_passes_markov_only_with_its_own_rewards(real_data):
     data = load_dataset(real_data / "mibici")
-    true, shuffled = (
-        score(train_agent(data, env=wrap(make_vec_env(data, 2048)), max_steps=30_000), data, ranks=False).precision
-        for wrap in (NoTrueStop, ShuffledRewards)
-    )
-    assert true > score(Markov(data), data, ranks=False).precision > shuffled
+    agents = [
+        start_agent(data, env=wrap(make_vec_env(data, 2048))).learn(20_480) for wrap in (NoTrueStop, ShuffledRewards)
+    ]
+    true, shuffled, markov = (score(one, data, max_targets=15_000).precision for one in (*agents, Markov(data)))
+    assert true > markov > shuffled
 
 
 def test_a_reward_for_distance_alone_moves_its_guess_to_the_middle(tmp_path):

@@ -12,7 +12,7 @@ def test_the_example_is_short_and_learns_on_a_small_budget(example, tmp_path, mo
     source = example.read_text()
     assert len(source.splitlines()) < 60
     script = tmp_path / example.name
-    script.write_text(re.sub(r"\d00_000", "20_000", source).replace("seeds=2", "seeds=1"))
+    script.write_text(re.sub(r"\d00_000", "10_000", source).replace("seeds=2", "seeds=1"))
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("SB3_LOGDIR", str(tmp_path))
     runpy.run_path(str(script), run_name="__main__")

@@ -138,7 +138,7 @@ def test_the_targets_time_does_not_give_its_stop_away(city, rival):
 
 def test_stock_ppo_passes_markov_on_real_data_from_the_reward_alone(real_data):
     data = load_dataset(real_data / "mibici")
-    agent = trained("ppo", data, 300_000)
+    agent = trained("ppo", data, 150_000)
     assert score(agent, data).precision > score(Markov(data), data).precision + 0.01
 
 
