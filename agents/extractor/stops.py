@@ -6,8 +6,6 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from umsd.agents.extractor.layers import bounded_exp
-
 SAMPLED_STOPS = 256
 """In a larger city, this many random stops stand for all in each call of `move_loss`."""
 IMPOSSIBLE = -1e9
@@ -43,7 +41,7 @@ class StopEmbeddings(nn.Module):
         stops = torch.randperm(n_stops, device=origin.device)[:SAMPLED_STOPS]
         logits = torch.addmm(self.popularity[stops], query, self(stops).T)
         leave_out(logits, stops, n_stops, torch.arange(len(origin), device=origin.device), origin)
-        log_total = bounded_exp(logits).sum(1).log() + math.log(n_stops / len(stops))
+        log_total = logits.logsumexp(1) + math.log(n_stops / len(stops))
         matched = (query * self(destination)).sum(1) + self.popularity[destination]
         return weight @ (log_total - matched)
 

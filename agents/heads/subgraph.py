@@ -94,7 +94,7 @@ class SubgraphHead(HistoryHead):
         # The expected move is measured against that to an average stop.
         spaced = slice(None, None, self.city.n_stops // AVERAGED_STOPS + 1)
         some = torch.addmm(popularity[spaced], move, vectors.detach()[spaced].T)
-        average = bounded_exp(some).mean(1).log_()
+        average = some.logsumexp(1) - math.log(some.shape[1])
         own = OWN_MATCH * self.query(state.h_con) @ self.key.weight
 
         new = graph.visits.logical_not().nonzero().view(-1)

@@ -29,8 +29,10 @@ def directions(model):
     return normalize(model.vectors.detach().numpy())
 
 
-def test_the_maps_loss_is_the_agents():
+@pytest.mark.parametrize("length", [1, 10])
+def test_the_maps_loss_is_the_agents(length):
     model, flows = StopEmbeddings(40, 8), torch.as_tensor(moves_within(SIDE))
+    model.vectors.data *= length
     origins, (row, destination) = torch.arange(40), flows.nonzero().T
     losses = (
         model.flow_loss(origins, flows),
