@@ -109,12 +109,7 @@ class GraphDQN(GraphLearner):
             stored = StoredAgent.read(user_path(path))
             with torch.random.fork_rng(devices=[]):  # building the networks draws weights that are then replaced
                 agent = cls(stored.city, stored.settings, stored.target_time, None, device, tensorboard_log)
-            weights = {name: torch.from_numpy(array) for name, array in stored.weights.items()}
-            learned = dict(agent.q_net.named_parameters())
-            for name, own in agent.q_net.state_dict().items():
-                if name not in learned or not stored.has_all_weights:
-                    weights.setdefault(name, 0 * own if name in learned else own)
-            agent.set_weights(weights)
+            agent.set_weights(stored.weights_for(agent.q_net))
             agent.curve, agent.training_cards, agent.num_timesteps = (
                 stored.training[key] for key in ("curve", "cards", "steps")
             )

@@ -27,6 +27,7 @@ from umsd_env.graph import observation_space
 
 MIN_STEPS_PER_UPDATE = 64
 CALIBRATING_UPDATES = 16
+"""The head scales its inputs by the batches of this many first updates."""
 FORGETTING = 5
 """The target network averages about the last fifth of the updates, until `target_rate` moves it faster."""
 ACTING_ROWS = 1024
@@ -173,9 +174,8 @@ class GraphLearner(DQN):
             optimizer.step()
             optimizer.zero_grad()
         self._n_updates += 1
-        return Update(
-            self._n_updates, batch.slots, td_errors.detach().cpu().numpy(), loss.item(), embedding_loss.item()
-        )
+        errors = td_errors.detach().cpu().numpy()
+        return Update(self._n_updates, batch.slots, errors, loss.item(), embedding_loss.item())
 
     def _finish_updates(self) -> None:
         running, self._running = self._running, None
@@ -219,6 +219,10 @@ class GraphLearner(DQN):
             features_extractor_class=find_part(GraphExtractor, self.settings.extractor),
             features_extractor_kwargs={"city": city, "settings": self.settings},
         )
+
+    def _get_torch_save_params(self) -> tuple[list[str], list[str]]:
+        """What `get_parameters` and `set_parameters` cover. As in `save`, the optimisers' state is left out."""
+        return ["policy"], []
 
     def _setup_learn(self, *arguments: Any, **named: Any) -> Any:
         silent = not (self._custom_logger or self.tensorboard_log or self.verbose)

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import torch
 
 from umsd.agents.city import City
 from umsd.agents.heads.subgraph import OWN_MATCH
@@ -34,6 +35,13 @@ class StoredAgent:
     weights: dict[str, Array]
     has_all_weights: bool = True
     """False for format 1. The weights that it lacks are zeros, with which it predicts as it did."""
+
+    def weights_for(self, network: torch.nn.Module) -> dict[str, torch.Tensor]:
+        """The state of this network. A buffer that was not stored keeps its start, at which it changes nothing."""
+        learned = dict(network.named_parameters())
+        buffers = {name: start for name, start in network.state_dict().items() if name not in learned}
+        zeros = {} if self.has_all_weights else {name: torch.zeros_like(weight) for name, weight in learned.items()}
+        return buffers | zeros | {name: torch.from_numpy(array) for name, array in self.weights.items()}
 
     def write(self, folder: Path) -> None:
         arrays = {f"city/{field.name}": getattr(self.city, field.name) for field in fields(City)}

@@ -109,3 +109,9 @@ def test_train_outside_learn_has_finished_when_it_returns(city):
     before = agent._n_updates
     agent.train(3)
     assert agent._n_updates == before + 3
+
+
+def test_parameters_pass_between_agents(city, saved, observations):
+    loaded, fresh = umsd.load_agent(saved), start_agent(city)
+    fresh.set_parameters(loaded.get_parameters())
+    np.testing.assert_array_equal(fresh.q_values(observations), loaded.q_values(observations))
