@@ -145,7 +145,7 @@ class GraphLearner(DQN):
             self._finish_updates()
             self.q_net.load_state_dict(self.q_net_target.state_dict())
 
-    def train(self, gradient_steps: int, batch_size: int = 576) -> None:
+    def train(self, gradient_steps: int, batch_size: int = AgentSettings.batch_size) -> None:
         """Draw batches and learn from them. Within `learn`, this returns as soon as the updates have begun."""
         drawn = [self.replay_buffer.draw(batch_size) for _ in range(gradient_steps)]
         batches = [batch._replace(observations=self.extractor.read_ahead(batch.observations)) for batch in drawn]

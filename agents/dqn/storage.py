@@ -37,11 +37,11 @@ class StoredAgent:
     """False for format 1. The weights that it lacks are zeros, with which it predicts as it did."""
 
     def weights_for(self, network: torch.nn.Module) -> dict[str, torch.Tensor]:
-        """The state of this network. A buffer that was not stored keeps its start, at which it changes nothing."""
-        learned = dict(network.named_parameters())
-        buffers = {name: start for name, start in network.state_dict().items() if name not in learned}
-        zeros = {} if self.has_all_weights else {name: torch.zeros_like(weight) for name, weight in learned.items()}
-        return buffers | zeros | {name: torch.from_numpy(array) for name, array in self.weights.items()}
+        """The state of this network. An agent that was stored without scalers reads its features unscaled."""
+        start = network.state_dict()
+        zeros = {} if self.has_all_weights else {name: torch.zeros_like(tensor) for name, tensor in start.items()}
+        unscaled = {name: tensor for name, tensor in start.items() if name.endswith(("scaler.shift", "scaler.scale"))}
+        return zeros | unscaled | {name: torch.from_numpy(array) for name, array in self.weights.items()}
 
     def write(self, folder: Path) -> None:
         arrays = {f"city/{field.name}": getattr(self.city, field.name) for field in fields(City)}

@@ -24,7 +24,7 @@ class Player:
             raise UmsdError(f"An agent needs a predict(observation) method, and {type(agent).__name__} has none.")
         if hasattr(agent, "for_stops"):
             agent = agent.for_stops(dataset)
-        elif hasattr(agent, "check_stops"):
+        if hasattr(agent, "check_stops"):
             agent.check_stops(dataset)
         space = getattr(agent, "observation_space", None)
         needs_time = bool(getattr(agent, "target_time", has_target_time(space)))

@@ -39,6 +39,15 @@ def test_a_damaged_agent_is_named(agent, tmp_path, name, damage, message):
         umsd.load_agent(tmp_path)
 
 
+def test_an_agent_without_its_areas_is_damaged(agent, tmp_path):
+    agent.save(tmp_path)
+    arrays = dict(np.load(tmp_path / "agent.npz"))
+    del arrays["weights/features_extractor.areas"]
+    np.savez(tmp_path / "agent.npz", **arrays)
+    with pytest.raises(UmsdError, match="damaged"):
+        umsd.load_agent(tmp_path)
+
+
 def test_no_table_shows_what_nine_cards_did(tmp_path):
     """Nine more cards ride daily between two stops that nobody else uses, or else stay at the first."""
     crowd = commuter_trips(n_cards=600, n_stops=12, days=4, noise=0)
